@@ -1,0 +1,1 @@
+"""The official architectures and their class names, as package data."""

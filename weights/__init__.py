@@ -1,0 +1,1 @@
+"""Weights that ship with yolocli, as package data."""

@@ -1,0 +1,22 @@
+"""Run Darknet/YOLO models on ONNX Runtime, with Darknet's boxes."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from yolocli.errors import YoloError, YoloWarning
+
+if TYPE_CHECKING:
+    from yolocli.result import Detection, Result
+    from yolocli.runtime.detector import Detector
+
+__version__ = "0.1.0"
+__all__ = ["Detection", "Detector", "Result", "YoloError", "YoloWarning", "__version__"]
+
+# These load on first use, so that the command line starts without numpy.
+_HOMES = {"Detection": "result", "Result": "result", "Detector": "runtime.detector"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

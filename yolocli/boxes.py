@@ -1,0 +1,95 @@
+"""Boxes, their overlap, and non-maximum suppression."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+# NMS compares this many boxes with each other at once. More would waste work on suppressed boxes,
+# and fewer would spend the time in Python.
+_BLOCK = 96
+
+
+@dataclass(frozen=True, eq=False)
+class Boxes:
+    """Parallel arrays: `xyxy` is (n, 4) in pixels from 0, `class_id` and `score` are (n,)."""
+
+    xyxy: Array
+    class_id: Array
+    score: Array
+
+    def __len__(self) -> int:
+        return len(self.xyxy)
+
+    def __getitem__(self, key: Array | slice) -> "Boxes":
+        return Boxes(self.xyxy[key], self.class_id[key], self.score[key])
+
+    def clipped(self, width: int, height: int) -> "Boxes":
+        """Cut the boxes to an image, and drop those left with no area."""
+        xyxy = self.xyxy.clip(0, (width, height, width, height))
+        has_area = (xyxy[:, 2] > xyxy[:, 0]) & (xyxy[:, 3] > xyxy[:, 1])
+        return Boxes(xyxy, self.class_id, self.score)[has_area]
+
+
+def cxcywh_to_xyxy(cxcywh: Array) -> Array:
+    centre, half = cxcywh[:, :2], cxcywh[:, 2:] / 2
+    return np.concatenate([centre - half, centre + half], axis=1)
+
+
+def iou(a: Array, b: Array) -> Array:
+    """Return the (n, m) intersections over unions of (n, 4) and (m, 4) xyxy boxes, with no +1."""
+    ax1, ay1, ax2, ay2 = a.T[:, :, None]
+    bx1, by1, bx2, by2 = np.ascontiguousarray(b.T)
+    shared = np.maximum(np.minimum(ax2, bx2) - np.maximum(ax1, bx1), 0)
+    shared *= np.maximum(np.minimum(ay2, by2) - np.maximum(ay1, by1), 0)
+    union = (ax2 - ax1) * (ay2 - ay1) + (bx2 - bx1) * (by2 - by1) - shared
+    result: Array = shared / np.maximum(union, 1e-30)
+    return result
+
+
+def suppress(boxes: Boxes, threshold: float, exponent: float | None = None) -> Boxes:
+    """Run Darknet's greedy NMS within each class. The survivors come by falling score.
+
+    A box suppresses a lower-scored one if their overlap is above `threshold`. The overlap is the
+    IoU, less (centre distance / enclosing diagonal) squared, to the power `exponent`, if given.
+    """
+    waiting = np.lexsort((-boxes.score, boxes.class_id))
+    kept = [waiting[:0]]
+    while len(waiting):
+        block, waiting = waiting[:_BLOCK], waiting[_BLOCK:]
+        candidates = boxes[block]
+        beaten: set[int] = set()
+        # The pairs come by rising first index, so a box's own fate is settled before it acts.
+        pairs = _overlapping(candidates, candidates, threshold, exponent)
+        for first, second in pairs[pairs[:, 0] < pairs[:, 1]].tolist():
+            if first not in beaten:
+                beaten.add(second)
+        survivors = np.delete(block, list(beaten))
+        kept.append(survivors)
+        # Only the block's last class can go on beyond the block.
+        last = candidates.class_id[-1]
+        if len(waiting) and boxes.class_id[waiting[0]] == last:
+            rivals = waiting[: np.searchsorted(boxes.class_id[waiting], last, side="right")]
+            leaders = survivors[boxes.class_id[survivors] == last]
+            pairs = _overlapping(boxes[leaders], boxes[rivals], threshold, exponent)
+            waiting = np.delete(waiting, pairs[:, 1])
+    order = np.concatenate(kept)
+    return boxes[order[np.argsort(-boxes.score[order], kind="stable")]]
+
+
+def _overlapping(a: Boxes, b: Boxes, threshold: float, exponent: float | None) -> Array:
+    """Return the (n, 2) index pairs of one class whose overlap is above `threshold`."""
+    overlap = iou(a.xyxy, b.xyxy)
+    pairs = np.argwhere((overlap > threshold) & (a.class_id[:, None] == b.class_id))
+    if exponent is None:
+        return pairs
+    i, j = pairs.T
+    p, q = a.xyxy[i], b.xyxy[j]
+    apart = (p[:, :2] + p[:, 2:] - q[:, :2] - q[:, 2:]) / 2
+    enclosing = np.maximum(p[:, 2:], q[:, 2:]) - np.minimum(p[:, :2], q[:, :2])
+    penalty = ((apart**2).sum(axis=1) / (enclosing**2).sum(axis=1)) ** exponent
+    close: Array = pairs[overlap[i, j] - penalty > threshold]
+    return close

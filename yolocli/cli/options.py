@@ -1,0 +1,154 @@
+"""The options that several commands share."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+from click.shell_completion import CompletionItem
+
+from yolocli.cli import terminal
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def fraction(text: str) -> float:
+    """Parse a number from 0 to 1. click.FloatRange would let NaN through."""
+    with suppress(ValueError):
+        if 0 <= float(text) <= 1:
+            return float(text)
+    raise click.BadParameter(f"{text!r} is not a number from 0 to 1, such as 0.25.")
+
+
+def _size(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"([1-9][0-9]{0,8})(?:[xX]([1-9][0-9]{0,8}))?", text)
+    if not match:
+        raise click.BadParameter(f"{text!r} is not a size such as 416 or 640x384.")
+    return int(match[1]), int(match[2] or match[1])
+
+
+def _device(ctx: click.Context, param: click.Parameter, text: str) -> str:
+    if not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,4})?", text.lower()):
+        raise click.BadParameter(f"{text!r} is not auto, cpu, cuda or cuda:N.")
+    return text.lower()
+
+
+def _classes(
+    ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]
+) -> list[str] | None:
+    names = [name for text in texts for name in text.split(",") if name.strip()]
+    if texts and not names:
+        raise click.BadParameter("it names no class.")
+    return names or None
+
+
+def complete_model(ctx: click.Context, param: click.Parameter, start: str) -> list[CompletionItem]:
+    from yolocli.models.catalog import CATALOG
+
+    names = [CompletionItem(name) for name in CATALOG if start and name.startswith(start)]
+    return names or [CompletionItem(start, type="file")]
+
+
+def together(*options: Callable[[F], F]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+FILE = click.Path(path_type=Path, dir_okay=False, readable=False)
+ANY_PATH = click.Path(path_type=Path, readable=False)
+
+quiet_option = click.option(
+    "-q",
+    "--quiet",
+    is_flag=True,
+    expose_value=False,
+    callback=lambda ctx, _, value: value and ctx.meta.update({terminal.QUIET: True}),
+    help="Print only results and errors.",
+)
+force_option = click.option("--force", is_flag=True, help="Allow replacing existing output.")
+size_option = click.option(
+    "--size", metavar="N|WxH", callback=_size, help="Network input size.  [default: the cfg's]"
+)
+report_format_option = click.option(
+    "--format",
+    "format_name",
+    type=click.Choice(["table", "json"], case_sensitive=False),
+    default=lambda: "table" if terminal.on_terminal() else "json",
+    help="[default: table on a terminal, else json]",
+)
+
+model_options = together(
+    click.option(
+        "-m",
+        "--model",
+        metavar="NAME|FILE",
+        shell_complete=complete_model,
+        help="An official model, a .cfg or a .weights.  [default: $YOLOCLI_MODEL or yolov4-tiny]",
+    ),
+    click.option("--weights", type=FILE, help="[default: beside the model, with its stem]"),
+    click.option("--names", type=FILE, help="A .names or .data file.  [default: beside the model]"),
+    size_option,
+)
+
+# These are named as Detector's arguments, and go to it as they are.
+detector_options = together(
+    model_options,
+    click.option(
+        "--resize",
+        type=click.Choice(["stretch", "letterbox"], case_sensitive=False),
+        help="[default: stretch, unless the cfg has letter_box=1]",
+    ),
+    click.option(
+        "--threshold",
+        type=fraction,
+        default=0.25,
+        show_default=True,
+        help="Keep scores above this.",
+    ),
+    click.option(
+        "--nms",
+        type=fraction,
+        default=0.45,
+        show_default=True,
+        help="Suppress overlaps above this.",
+    ),
+    click.option(
+        "--classes",
+        metavar="A,B",
+        multiple=True,
+        callback=_classes,
+        help="Keep only these, by name or number.",
+    ),
+    click.option(
+        "--hierarchy-threshold",
+        type=fraction,
+        default=0.5,
+        show_default=True,
+        help="YOLO9000: lower it for more specific classes.",
+    ),
+    click.option(
+        "--device", metavar="auto|cpu|cuda[:N]", default="auto", show_default=True, callback=_device
+    ),
+    click.option(
+        "--threads",
+        metavar="N",
+        type=click.IntRange(1, 1024),
+        help="CPU cores to use.  [default: all]",
+    ),
+    click.option(
+        "--batch",
+        metavar="N",
+        type=click.IntRange(1, 256),
+        default=8,
+        show_default=True,
+        help="Images in a GPU batch.",
+    ),
+)

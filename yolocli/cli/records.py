@@ -1,0 +1,123 @@
+"""Results as a table, JSONL or CSV, written one whole record at a time."""
+
+import csv
+import io
+import json
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from yolocli.cli import terminal
+from yolocli.files import reporting
+from yolocli.result import Result
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+class Jsonl:
+    header = ""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        pass
+
+    def format(self, result: Result) -> str:
+        return json.dumps(result.to_dict()) + "\n"
+
+
+class Csv(Jsonl):
+    """A row for each detection, and one with empty fields for an image that has none."""
+
+    header = "path,width,height,class_id,name,score,x1,y1,x2,y2\n"
+
+    def format(self, result: Result) -> str:
+        # A spreadsheet would run these as formulas. With ./ a path is still the same path.
+        path = _defused(result.path or "", "./")
+        rows: list[tuple[object, ...]] = [
+            (found.class_id, _defused(found.name, "'"), f"{found.score:.6f}", *found.box)
+            for found in result.detections
+        ]
+        return "".join(
+            _csv_line((path, result.width, result.height, *row)) for row in rows or [("",) * 7]
+        )
+
+
+class Table(Jsonl):
+    """Rows stream, so the path, whose width is not known ahead, goes last."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        longest = max(terminal.columns(terminal.printable(name)) for name in names)
+        self._widths = (min(max(longest, 9), 24), 5, 5, 5, 5, 5, 0)
+        self.header = self._row("class", "score", "x1", "y1", "x2", "y2", "image")
+
+    def format(self, result: Result) -> str:
+        path = result.path or ""
+        rows = [
+            self._row(found.name, f"{found.score:.3f}", *(f"{v:.0f}" for v in found.box), path)
+            for found in result.detections
+        ]
+        return "".join(rows) or self._row("(nothing)", *[""] * 5, path)
+
+    def _row(self, *cells: str) -> str:
+        return terminal.format_row(map(terminal.printable, cells), self._widths, "<>>>>><") + "\n"
+
+
+FORMATS = {"table": Table, "jsonl": Jsonl, "csv": Csv}
+
+
+@contextmanager
+def record_writer(
+    format_name: str, names: Sequence[str], output: Path | None
+) -> Iterator[Callable[[Result], None]]:
+    """Yield a function that writes a result to `output`, or else to stdout, at once."""
+    layout = FORMATS[format_name](names)
+    with _file(output) if output else _stdout() as write:
+        write(layout.header)
+        yield lambda result: write(layout.format(result))
+
+
+@contextmanager
+def _stdout() -> Iterator[Callable[[str], None]]:
+    def write(text: str) -> None:
+        if on_terminal:
+            text = "\n".join(map(terminal.printable, text.split("\n")))
+        sys.stdout.write(text)  # Looked up each time, as a progress bar replaces it.
+        sys.stdout.flush()
+
+    on_terminal = terminal.on_terminal()
+    yield write
+
+
+@contextmanager
+def _file(path: Path) -> Iterator[Callable[[str], None]]:
+    whole = 0
+
+    def write(text: str) -> None:
+        nonlocal whole
+        data = rest = text.encode("utf-8", "surrogateescape")
+        with reporting(path):
+            try:
+                while rest:
+                    rest = rest[stream.write(rest) :]
+            except OSError:
+                with suppress(OSError):
+                    stream.truncate(whole)  # A full disk must not leave half a record.
+                raise
+        whole += len(data)
+
+    with reporting(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        stream = path.open("wb", buffering=0)
+    with stream:
+        yield write
+
+
+def _defused(text: str, prefix: str) -> str:
+    return prefix + text if text.startswith(_FORMULA_STARTS) else text
+
+
+def _csv_line(cells: Sequence[object]) -> str:
+    # Written with its default CRLF, the csv module quotes both characters wherever they occur.
+    text = io.StringIO()
+    csv.writer(text).writerow(cells)
+    return text.getvalue().removesuffix("\r\n") + "\n"

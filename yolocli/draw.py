@@ -1,0 +1,115 @@
+"""Boxes and labels drawn on a picture."""
+
+import colorsys
+from collections.abc import Sequence
+from functools import lru_cache
+
+from PIL import Image, ImageDraw, ImageFont
+
+from yolocli.boxes import Boxes
+from yolocli.images import Pixels
+
+Colour = tuple[int, int, int]
+Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
+
+# Tried in turn for a name that Pillow's own font cannot write: Linux, then macOS, then Windows.
+_SYSTEM_FONTS = (
+    *("DejaVuSans.ttf", "NotoSans-Regular.ttf", "NotoSansCJK-Regular.ttc", "wqy-microhei.ttc"),
+    *("Arial Unicode.ttf", "arial.ttf", "msyh.ttc", "malgun.ttf"),
+)
+_LONGEST_LABEL = 40
+
+
+def draw_boxes(pixels: Pixels, boxes: Boxes, names: Sequence[str]) -> Image.Image:
+    """Return an annotated copy. Lines and letters grow with the picture."""
+    image = Image.fromarray(pixels)
+    canvas = ImageDraw.Draw(image)
+    scale = (image.width * image.height) ** 0.5
+    line, letters = max(round(scale / 300), 1), max(round(scale / 38), 11)
+    rows = list(
+        zip(
+            boxes.xyxy.round().astype(int).tolist(),
+            boxes.class_id.tolist(),
+            boxes.score.tolist(),
+            strict=True,
+        )
+    )
+    for (x1, y1, x2, y2), class_id, _ in rows:
+        corners = (x1, y1, max(x2 - 1, x1), max(y2 - 1, y1))
+        canvas.rectangle(corners, outline=class_colour(class_id), width=line)
+
+    # Labels go over all the boxes. The best ones choose their places first and are pasted last.
+    placed: list[tuple[Image.Image, tuple[int, int]]] = []
+    for (x1, y1, _, y2), class_id, score in rows:
+        label = _label(names[class_id], class_id, f" {score:.2f}", letters)
+        placed.append((label, _place(label, x1, y1, y2, image.size, placed[-64:])))
+    for label, corner in reversed(placed):
+        image.paste(label, corner)
+    return image
+
+
+def class_colour(class_id: int) -> Colour:
+    """Return a colour that depends only on the class. Neighbouring ids get distant hues."""
+    hue = (class_id * 0.618034 + 0.02) % 1
+    red, green, blue = colorsys.hsv_to_rgb(
+        hue, (0.9, 0.6)[class_id // 5 % 2], (1, 0.8)[class_id // 13 % 2]
+    )
+    return round(red * 255), round(green * 255), round(blue * 255)
+
+
+def _place(
+    label: Image.Image,
+    x1: int,
+    y1: int,
+    y2: int,
+    size: tuple[int, int],
+    others: list[tuple[Image.Image, tuple[int, int]]],
+) -> tuple[int, int]:
+    """Choose a corner inside the picture and next to the box that covers no other label."""
+    width, height = label.size
+    x = max(min(x1, size[0] - width), 0)
+    heights = (y1 - height, y1, y2 - height, y2, y1 + height)
+    options = [y for y in heights if 0 <= y <= size[1] - height] or [0]
+    taken = [top for other, (left, top) in others if left - width < x < left + other.width]
+    free = (y for y in options if all(abs(y - top) >= height for top in taken))
+    return x, next(free, options[0])
+
+
+@lru_cache(maxsize=512)
+def _label(name: str, class_id: int, suffix: str, size: int) -> Image.Image:
+    name = " ".join(name.split())[:_LONGEST_LABEL]
+    font = _font_for(name, size)
+    # Where no installed font has the name's letters, the class number says more than blanks do.
+    text = (name if font else str(class_id)) + suffix
+    font = font or ImageFont.load_default(size)
+    red, green, blue = colour = class_colour(class_id)
+    margin = max(size // 5, 2)
+    label = Image.new("RGB", (round(font.getlength(text)) + 2 * margin, size + 2 * margin), colour)
+    ink = "black" if 0.3 * red + 0.59 * green + 0.11 * blue > 125 else "white"
+    ImageDraw.Draw(label).text((margin, margin + 0.82 * size), text, ink, font, anchor="ls")
+    return label
+
+
+@lru_cache(maxsize=256)
+def _font_for(name: str, size: int) -> Font | None:
+    """Return the first font that has every character of `name`."""
+    for file in (None, *_SYSTEM_FONTS):
+        font = _font(file, size)
+        if font and (
+            name.isascii()
+            or _glyph(font, "\U0010ffff") not in {_glyph(font, c) for c in name if c != " "}
+        ):
+            return font
+    return None
+
+
+@lru_cache(maxsize=64)
+def _font(file: str | None, size: int) -> Font | None:
+    try:
+        return ImageFont.truetype(file, size) if file else ImageFont.load_default(size)
+    except OSError:
+        return None
+
+
+def _glyph(font: Font, character: str) -> bytes:
+    return bytes(font.getmask(character))

@@ -1,0 +1,44 @@
+"""Errors and warnings that a user can cause, each with the place it concerns."""
+
+import os
+import warnings
+from typing import NamedTuple
+
+StrPath = str | os.PathLike[str]
+
+
+class Location(NamedTuple):
+    """A file, and a line in it counted from 1."""
+
+    path: StrPath
+    line: int
+
+    def __str__(self) -> str:
+        return f"{os.fspath(self.path)}:{self.line}"
+
+
+def _placed(message: str, where: Location | StrPath | None) -> str:
+    return message if where is None else f"{where}: {message}"
+
+
+class YoloError(Exception):
+    """Bad input or a missing resource. The message says where, what, and the way out."""
+
+    def __init__(self, message: str, where: Location | StrPath | None = None) -> None:
+        super().__init__(_placed(message, where))
+
+
+class YoloWarning(UserWarning):
+    """Something that the user should know, but that does not stop the work."""
+
+
+def warn(message: str, where: Location | StrPath | None = None) -> None:
+    warnings.warn(_placed(message, where), YoloWarning, stacklevel=2)
+
+
+def suggestion(word: str, choices: list[str]) -> str:
+    """Return " Did you mean ...?" if one of `choices` is close to `word`, else nothing."""
+    from difflib import get_close_matches
+
+    close = get_close_matches(word, choices, n=1, cutoff=0.7)
+    return f" Did you mean {close[0]}?" if close else ""

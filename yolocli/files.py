@@ -1,0 +1,88 @@
+"""Reading users' text files, and writing files that are never seen half-written."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from yolocli.errors import Location, StrPath, YoloError
+
+MAX_TEXT_BYTES = 16 * 2**20
+MAX_LINE = 2**20
+
+
+@contextmanager
+def reporting(path: StrPath) -> Iterator[None]:
+    """Turn an operating-system failure into a YoloError that names `path`."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise YoloError(f"{error.strerror or error}.", path) from None
+
+
+def numbered_lines(stream: IO[str], name: StrPath) -> Iterator[tuple[Location, str]]:
+    """Yield each line, without its surrounding white space, as soon as it has arrived."""
+    for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE), ""), 1):
+        where = Location(name, number)
+        if "\0" in line:
+            raise YoloError("this is UTF-16 or binary data. Save the file as UTF-8 text.", where)
+        if len(line) == MAX_LINE:
+            raise YoloError(f"the line is over the limit of {MAX_LINE:,} characters.", where)
+        yield where, line.strip()
+
+
+def open_text(file: StrPath | int) -> IO[str]:
+    """Open UTF-8 text. Other bytes survive as surrogates: comments and paths may hold them."""
+    return open(
+        file, encoding="utf-8-sig", errors="surrogateescape", closefd=not isinstance(file, int)
+    )
+
+
+def read_lines(path: Path) -> list[tuple[Location, str]]:
+    """Read a small text file, such as a cfg or a class list."""
+    with reporting(path), open_text(path) as stream:
+        size = path.stat().st_size
+        if size > MAX_TEXT_BYTES:
+            raise YoloError(
+                f"{size:,} bytes is over the limit of {MAX_TEXT_BYTES:,} for this kind of file.",
+                path,
+            )
+        return list(numbered_lines(stream, path))
+
+
+def locate_listed(entry: str, folder: Path) -> str:
+    """Find a path that a file in `folder` lists: as Darknet does, else beside that file.
+
+    An entry that exists nowhere comes back as written, so that an error can quote it.
+    """
+    for spelling in (entry, entry.strip('"').replace("\\", "/")):
+        for candidate in (spelling, os.path.join(folder, spelling)):
+            if os.path.lexists(candidate):
+                return candidate
+    return entry
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[IO[bytes]]:
+    """Write beside `path`, and rename into place only if the block succeeds."""
+    partial = path.with_name(f".{os.urandom(6).hex()}.partial")
+    with reporting(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("xb") as stream:
+                yield stream
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def cache_folder() -> Path:
+    """Return where downloads and compiled models are kept. It may not exist yet."""
+    if folder := os.environ.get("YOLOCLI_CACHE"):
+        return Path(folder)
+    from platformdirs import user_cache_path
+
+    return user_cache_path("yolocli", appauthor=False)

@@ -1,0 +1,1 @@
+"""The official models, and finding the files that make up a model."""

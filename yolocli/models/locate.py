@@ -1,0 +1,130 @@
+"""From `--model`, `--weights` and `--names` to the files that make up a model."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from yolocli.errors import StrPath, YoloError, suggestion
+from yolocli.files import reporting
+from yolocli.models.catalog import CATALOG, DEFAULT_MODEL, Official, Remote
+from yolocli.models.download import Progress, download, is_cached
+from yolocli.names import read_names
+
+# What training adds to a cfg's stem to name its weights.
+_CHECKPOINT = re.compile(r"_(best|last|final|ema|\d+)$", re.IGNORECASE)
+_PARTIAL = re.compile(r"\.conv\.\d+$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    cfg: Path
+    weights: Path | None
+    names: Path | None
+    official: Official | None = None
+
+    def fetch(self, progress: Progress | None = None) -> None:
+        """Download those files of an official model that the user has not supplied."""
+        for remote in self._remotes:
+            download(remote, progress)
+
+    @property
+    def missing(self) -> list[Path]:
+        """The files that `fetch` would download."""
+        return [remote.path for remote in self._remotes if not is_cached(remote)]
+
+    @property
+    def _remotes(self) -> tuple[Remote, ...]:
+        if self.official and self.weights == self.official.weights.path:
+            return self.official.remotes
+        return ()
+
+    def weights_file(self) -> Path:
+        if self.weights is None:
+            hint = (
+                f", or use the official ones with --model {self.cfg.stem}"
+                if self.cfg.stem in CATALOG
+                else ""
+            )
+            raise YoloError(
+                f"there is no {self.cfg.stem}.weights beside it.\n"
+                f"Give the file with --weights{hint}.",
+                self.cfg,
+            )
+        return self.weights
+
+    def class_names(self, count: int) -> tuple[str, ...]:
+        return read_names(self.names, count) if self.names else tuple(map(str, range(count)))
+
+    def tree(self, listed: Path) -> Path:
+        """Find a cfg's tree file: from the working directory as Darknet does, or near the model."""
+        home = self.cfg.absolute().parent
+        folders = [Path(), home, home.parent, *(p.parent for p in (self.weights, self.names) if p)]
+        for folder in folders:
+            for path in (folder / listed, folder / listed.name):
+                if os.path.isfile(path):
+                    return path
+        raise YoloError(
+            f"cannot find its tree, {listed}. Put it beside the cfg or weights.", self.cfg
+        )
+
+
+def locate_model(
+    model: StrPath | None, weights: StrPath | None = None, names: StrPath | None = None
+) -> ModelFiles:
+    """Work out a model's files, without reading or downloading any."""
+    weights_path, names_path = (Path(path) if path else None for path in (weights, names))
+    if not model and weights_path:
+        model = os.environ.get("YOLOCLI_MODEL") or weights_path
+    given = os.fspath(model or os.environ.get("YOLOCLI_MODEL") or DEFAULT_MODEL)
+    path = Path(given)
+    if not os.path.isfile(path):
+        if official := CATALOG.get(given.lower()):
+            return _official(official, weights_path, names_path)
+        if os.path.isdir(path):
+            raise YoloError("this is a folder. Give the model's .cfg or .weights file.", given)
+        hint = suggestion(path.stem, list(CATALOG)) or " 'yolocli models' lists the official ones."
+        raise YoloError(f"there is no such file or official model.{hint}", given)
+
+    if path.suffix.lower() in (".onnx", ".pt", ".pth", ".pb", ".h5", ".tflite", ".engine"):
+        raise YoloError("this is not a Darknet model. Give a .cfg or a .weights file.", given)
+    if path.suffix.lower() not in (".weights", ".backup") and not _PARTIAL.search(path.name):
+        weights_path = weights_path or _beside(path, [path.stem], ".weights")
+        return ModelFiles(path, weights_path, names_path or _find_names(path, weights_path))
+
+    weights_path = weights_path or path
+    cfg = _beside(path, _stems(path), ".cfg")
+    if cfg:
+        return ModelFiles(cfg, weights_path, names_path or _find_names(cfg, weights_path))
+    if official := CATALOG.get(_stems(path)[0].lower()):
+        return _official(official, weights_path, names_path)
+    raise YoloError(
+        f"there is no {_stems(path)[-1]}.cfg beside it.\nUse --model YOUR.cfg --weights {given}",
+        given,
+    )
+
+
+def _official(model: Official, weights: Path | None, names: Path | None) -> ModelFiles:
+    if weights and not names:
+        names = _find_names(weights, None)
+        if not names and model.companions:  # YOLO9000's names come only with its download.
+            names = _beside(weights, [model.names.stem], ".names")
+            return ModelFiles(model.cfg, weights, names, model)
+    return ModelFiles(model.cfg, weights or model.weights.path, names or model.names, model)
+
+
+def _stems(path: Path) -> list[str]:
+    stem = _PARTIAL.sub("", path.name) if _PARTIAL.search(path.name) else path.stem
+    return [stem, _CHECKPOINT.sub("", stem)]
+
+
+def _find_names(first: Path, second: Path | None) -> Path | None:
+    found = (_beside(path, _stems(path), ".names") for path in (first, second) if path)
+    return next(filter(None, found), None)
+
+
+def _beside(path: Path, stems: list[str], suffix: str) -> Path | None:
+    """Find a file in the folder of `path` by its stem. The suffix may be in either case."""
+    names = (stem + ending for stem in stems for ending in (suffix, suffix.upper(), suffix.title()))
+    with reporting(path):
+        return next((path.parent / name for name in names if (path.parent / name).is_file()), None)

@@ -1,0 +1,1 @@
+"""Darknet cfg and weights files as a graph of tensor operations. Needs only numpy."""

@@ -1,0 +1,160 @@
+"""A cfg as a checked network of layers."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from yolocli.errors import YoloError, suggestion
+from yolocli.network.cfg import Section, read_fields, read_sections
+from yolocli.network.layers import LAYERS, UNSUPPORTED
+from yolocli.network.layers.base import Layer, Node, format_shape, keys
+from yolocli.network.layers.detection import Detection
+from yolocli.network.layers.head import Head
+from yolocli.network.tensor import Stored, Tensor, concat, multiply_adds, walk
+
+MAX_SIDE = 16_384
+MAX_LAYER_VALUES = 2**30
+MAX_PARAMETERS = 2**30
+
+_NET_IGNORED = keys(
+    "batch subdivisions max_batches max_epochs seen learning_rate learning_rate_min momentum decay "
+    "policy burn_in power step steps scale scales seq_scales gamma sgdr_cycle sgdr_mult adam b1 b2 "
+    "eps ema_alpha loss_scale try_fix_nan weights_reject_freq equidistant_point clip "
+    "badlabels_rejection_percentage num_sigmas_reject_badlabels adversarial_lr attention "
+    "label_smooth_eps angle aspect saturation exposure hue flip blur gaussian_noise mixup cutmix "
+    "mosaic mosaic_bound min_crop max_crop min_ratio max_ratio center random resize_step "
+    "contrastive contrastive_jit_flip contrastive_color unsupervised inputs time_steps track "
+    "augment_speed sequential_subdivisions use_cuda_graph dynamic_minibatch optimized_memory "
+    "workspace_size_limit_mb max_chart_loss show_receptive_field notruth"
+)
+_LAYER_IGNORED = keys(
+    "clip onlyforward dont_update burnin_update stopbackward train_only_bn learning_rate smooth "
+    "dontsave truth stream wait_stream"
+)
+_LAYER_REFUSED = keys("dontload dontloadscales numload")
+
+
+@dataclass(frozen=True)
+class Net:
+    """The keys of [net] that matter for detection."""
+
+    width: int = 0
+    height: int = 0
+    channels: int = 0
+    letter_box: bool = False
+
+
+@dataclass(frozen=True)
+class Network:
+    path: Path
+    net: Net
+    input: Tensor
+    nodes: tuple[Node, ...]
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.net.width, self.net.height
+
+    @property
+    def stored(self) -> list[Stored]:
+        """The arrays of a weights file, in order."""
+        return [array for node in self.nodes for array in node.stored]
+
+    @property
+    def parameters(self) -> int:
+        return sum(array.size for array in self.stored)
+
+    @property
+    def heads(self) -> list[tuple[Head, Node]]:
+        return [(node.layer, node) for node in self.nodes if isinstance(node.layer, Head)]
+
+    @property
+    def head(self) -> Head:
+        """The last head, which Darknet takes the class count and the kind of NMS from."""
+        if not self.heads:
+            raise YoloError(
+                "this network has no detection head ([yolo], [Gaussian_yolo], [region] or "
+                "[detection]).\nIt is a classifier or a backbone, and cannot find boxes.",
+                self.path,
+            )
+        return self.heads[-1][0]
+
+    @property
+    def letterbox(self) -> bool:
+        """Whether Darknet would letterbox. Its commands for YOLOv1 never do."""
+        return self.net.letter_box and not any(
+            isinstance(head, Detection) for head, _ in self.heads
+        )
+
+    def predictions(self) -> Tensor:
+        """Return the boxes of all heads together, as `Head.decode` describes them."""
+        return concat([head.decode(node.input, self.size) for head, node in self.heads], axis=1)
+
+    def flops(self) -> list[int]:
+        """Count each layer's multiplications and additions with weights."""
+        known = {self.input}
+        counts = []
+        for node in self.nodes:
+            own = walk([node.output], known)
+            known.update(own)
+            counts.append(2 * sum(map(multiply_adds, own)))
+        return counts
+
+
+def read_network(path: Path, size: tuple[int, int] | None = None) -> Network:
+    """Parse and check a cfg. `size` is a (width, height) to use in place of the cfg's."""
+    first, *sections = read_sections(path)
+    if first.name not in ("net", "network"):
+        raise YoloError(f"a cfg must begin with [net], not [{first.name}].", first.where)
+    net = Net(**read_fields(first, Net, _NET_IGNORED, frozenset()))
+    if size:
+        net = replace(net, width=size[0], height=size[1])
+    # Sections come before sizes: a recurrent cfg has no width, and that is not its problem.
+    layers = [_read_layer(section) for section in sections]
+    for key in ("width", "height", "channels"):
+        if not 1 <= (value := getattr(net, key)) <= MAX_SIDE:
+            message = f"[net] needs a {key} from 1 to {MAX_SIDE:,}, not {value:,}."
+            raise YoloError(message, first.locate(key))
+    if not layers:
+        raise YoloError("the cfg has no layers after [net].", first.where)
+
+    x = image = Tensor("input", [], (net.channels, net.height, net.width))
+    nodes: list[Node] = []
+    parameters = 0
+    for layer, section in zip(layers, sections, strict=True):
+        node = Node(layer, section, x, nodes)
+        x = node.output = layer.forward(x, node)
+        parameters += sum(array.size for array in node.stored)
+        _check_limits(node, parameters)
+        nodes.append(node)
+    network = Network(path, net, image, tuple(nodes))
+    for head, node in network.heads:
+        if head.classes != network.head.classes:
+            problem = f"has classes={head.classes}, but the last head has {network.head.classes}."
+            raise node.error(problem, "classes")
+    return network
+
+
+def _read_layer(section: Section) -> Layer:
+    kind = LAYERS.get(section.name)
+    if kind is None:
+        if section.name in UNSUPPORTED:
+            raise YoloError(f"[{section.name}] {UNSUPPORTED[section.name]}.", section.where)
+        hint = suggestion(f"[{section.name}]", [f"[{name}]" for name in LAYERS])
+        raise YoloError(f"[{section.name[:40]}] is not a kind of layer.{hint}", section.where)
+    ignored, refused = kind.ignored | _LAYER_IGNORED, kind.refused | _LAYER_REFUSED
+    return kind(**read_fields(section, kind, ignored, refused))
+
+
+def _check_limits(node: Node, parameters: int) -> None:
+    if min(node.output.shape) < 1:
+        raise node.error(f"leaves nothing of its {format_shape(node.input.shape)} input.")
+    if node.output.size > MAX_LAYER_VALUES:
+        raise node.error(
+            f"would output {format_shape(node.output.shape)}, over the limit of "
+            f"{MAX_LAYER_VALUES:,} values."
+        )
+    if parameters > MAX_PARAMETERS:
+        raise node.error(
+            f"brings the network to {parameters:,} parameters, "
+            f"over the limit of {MAX_PARAMETERS:,}."
+        )

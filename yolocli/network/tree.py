@@ -1,0 +1,50 @@
+"""YOLO9000's hierarchy of classes."""
+
+from pathlib import Path
+
+import numpy as np
+
+from yolocli.errors import YoloError
+from yolocli.files import read_lines
+from yolocli.network.tensor import Floats
+
+
+class Tree:
+    """Classes in sibling groups: runs of lines `label parent` that have one parent."""
+
+    def __init__(self, path: Path, classes: int) -> None:
+        parents: list[int] = []
+        # The children of each class that has any. The roots are the children of -1.
+        self._children: dict[int, slice] = {}
+        for where, line in read_lines(path):
+            if not line:
+                continue
+            index = len(parents)
+            try:
+                parent = int(line.split()[1])
+            except (IndexError, ValueError):
+                raise YoloError(f"expected 'label parent', found {line[:40]!r}.", where) from None
+            if not -1 <= parent < index:
+                raise YoloError(f"parent {parent} is neither -1 nor an earlier class.", where)
+            start = self._children[parent].start if parents and parents[-1] == parent else index
+            self._children[parent] = slice(start, index + 1)
+            parents.append(parent)
+        if len(parents) != classes:
+            raise YoloError(f"the tree has {len(parents)} classes, but the cfg {classes}.", path)
+
+    def choose(self, logits: Floats, threshold: float) -> int:
+        """Walk down from the roots while confidence stays above `threshold`.
+
+        This is pjreddie's hierarchy_top_prediction. Its confidence is the product of the absolute
+        probabilities along the path, so an ancestor's probability counts more than once.
+        """
+        chosen, absolute, confidence = -1, 1.0, 1.0
+        while group := self._children.get(chosen):
+            siblings = logits[group]
+            best = int(siblings.argmax())
+            absolute /= float(np.exp(siblings - siblings[best]).sum())
+            confidence *= absolute
+            if confidence <= threshold:
+                return group.start + best if chosen < 0 else chosen
+            chosen = group.start + best
+        return chosen

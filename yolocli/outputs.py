@@ -1,0 +1,64 @@
+"""Choosing where outputs go, so that they replace neither inputs nor each other."""
+
+import os
+from collections.abc import Callable, Iterable
+from itertools import chain, count
+from pathlib import Path, PurePath
+
+from yolocli.errors import StrPath, YoloError
+from yolocli.sources import Source
+
+
+class OutputFolder:
+    """Gives each image a file of its own in `folder`. `rename` turns its name into the file's."""
+
+    def __init__(self, folder: Path, rename: Callable[[str], str]) -> None:
+        self.folder = folder
+        self._rename = rename
+        self._taken: set[str] = set()
+        self._numbers: dict[str, count[int]] = {}
+
+    def claim(self, source: Source) -> Path:
+        """Use the source's name, or if that is taken, put its parent folders in front of it."""
+        parts = PurePath(os.path.abspath(source.path)).parts[1:]
+        depth = len(PurePath(source.name).parts)
+        longer = (
+            os.path.join(*parts[-n:]) for n in range(depth + 1, min(depth + 3, len(parts) + 1))
+        )
+        for name in chain([source.name], longer, self._numbered(source.name)):
+            # Letter case is ignored, because the file system may ignore it.
+            if (key := self._rename(name).casefold()) not in self._taken:
+                break
+        self._taken.add(key)
+        return self.folder / self._rename(name)
+
+    def _numbered(self, name: str) -> Iterable[str]:
+        stem, suffix = os.path.splitext(name)
+        for number in self._numbers.setdefault(name, count(2)):
+            yield f"{stem}-{number}{suffix}"
+
+
+def check_outputs(
+    outputs: Iterable[Path], inputs: Callable[[], Iterable[StrPath]], force: bool
+) -> None:
+    """Refuse to replace anything without `force`, and an input even with it."""
+    existing = {}
+    for output in outputs:
+        if os.path.isdir(output):
+            raise YoloError("this is a folder, but the output is a file.", output)
+        if os.path.isfile(output):  # Devices and pipes, such as /dev/stdout, lose nothing.
+            existing[_identity(output)] = output
+    if not existing:
+        return
+    for path in inputs():
+        if os.path.isfile(path) and (clash := existing.get(_identity(path))):
+            raise YoloError("this is also an input, and inputs are never replaced.", clash)
+    if not force:
+        first = next(iter(existing.values()))
+        more = f", as do {len(existing) - 1:,} more outputs" if len(existing) > 1 else ""
+        raise YoloError(f"the file exists{more}. Use --force to replace.", first)
+
+
+def _identity(path: StrPath) -> tuple[int, int]:
+    status = os.stat(path)
+    return status.st_dev, status.st_ino

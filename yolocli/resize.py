@@ -1,0 +1,93 @@
+"""Darknet's resize and letterbox, and the way back from them."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from yolocli.boxes import Array
+
+# Before version 5, OpenCV rounds warp coordinates to 1/32 of a pixel, which moves scores.
+_WARP_IS_EXACT = int(cv2.__version__.split(".")[0]) >= 5
+# Warping converts every source pixel to float, so it only pays on images near the target's size.
+_WARP_UP_TO = 12
+
+
+class Placement(NamedTuple):
+    """Where an image lies in the network's input. All sizes are (width, height)."""
+
+    canvas: tuple[int, int]
+    inner: tuple[int, int]
+
+    @classmethod
+    def of(cls, image: tuple[int, int], canvas: tuple[int, int], letterbox: bool) -> "Placement":
+        (w, h), (width, height) = image, canvas
+        if not letterbox:
+            return cls(canvas, canvas)
+        if width * h < height * w:
+            return cls(canvas, (width, max(h * width // w, 1)))
+        return cls(canvas, (max(w * height // h, 1), height))
+
+    def fill(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
+        """Turn (height, width, channels) pixels into the network's planar input, from 0 to 1."""
+        (width, height), (w, h) = self
+        planes = np.empty((pixels.shape[2], height, width), np.float32)
+        if self.inner != self.canvas:
+            planes.fill(0.5)
+        left, top = (width - w) // 2, (height - h) // 2
+        inner = planes[:, top : top + h, left : left + w]
+        np.multiply(stretch(pixels, w, h), np.float32(1 / 255), out=inner)
+        return planes
+
+    def undo(self, cxcywh: Array) -> Array:
+        """Turn (n, 4) fractions of the canvas into fractions of the image (correct_yolo_boxes).
+
+        Like Darknet, this takes the margin as exactly half, though `fill` rounds an odd one down.
+        """
+        if self.inner == self.canvas:
+            return cxcywh
+        zoom = np.divide(self.canvas, self.inner)
+        return np.concatenate([(cxcywh[:, :2] - 0.5) * zoom + 0.5, cxcywh[:, 2:] * zoom], axis=1)
+
+
+def stretch(pixels: NDArray[np.uint8], width: int, height: int) -> Array:
+    """Resize as resize_image does: bilinear, corners aligned, in float, with no antialiasing.
+
+    Takes (rows, columns, channels) and returns (channels, height, width). Darknet's last row can
+    come out almost black through a rounding fault, which is not copied.
+    """
+    rows, columns, channels = pixels.shape
+    x_step, y_step = (columns - 1) / max(width - 1, 1), (rows - 1) / max(height - 1, 1)
+    if _WARP_IS_EXACT and rows * columns <= _WARP_UP_TO * width * height:
+        warped = cv2.warpAffine(
+            pixels.astype(np.float32),
+            np.array([[x_step, 0, 0], [0, y_step, 0]]),
+            (width, height),
+            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REPLICATE,
+        )
+        return warped.reshape(height, width, channels).transpose(2, 0, 1)
+
+    y_taps, y_share = _taps(height, y_step, rows)
+    x_taps, x_share = _taps(width, x_step, columns)
+    samples = x_taps[:, None] * channels + np.arange(channels)[:, None]
+    # The axes are: upper or lower, row, left or right, channel, column.
+    corners = pixels[y_taps].reshape(2, height, -1).take(samples, axis=2).astype(np.float32)
+    between_rows = _blend(corners[0], corners[1], y_share[:, None, None, None])
+    return _blend(between_rows[:, 0], between_rows[:, 1], x_share).transpose(1, 0, 2)
+
+
+def _taps(count: int, step: float, limit: int) -> tuple[Array, Array]:
+    """Return each output position's (2, count) neighbours, and the second one's share."""
+    position = np.arange(count) * step
+    first = position.astype(np.intp)
+    return np.minimum([first, first + 1], limit - 1), (position - first).astype(np.float32)
+
+
+def _blend(first: Array, second: Array, share: Array) -> Array:
+    """Interpolate in place, overwriting `second`."""
+    second -= first
+    second *= share
+    second += first
+    return second

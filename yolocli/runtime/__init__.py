@@ -1,0 +1,1 @@
+"""A network lowered to ONNX and run on ONNX Runtime."""

@@ -1,0 +1,189 @@
+"""The one path from pixels to boxes."""
+
+import os
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
+from functools import partial
+from itertools import chain, islice
+from typing import Literal, TypeVar, overload
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps
+
+from yolocli.boxes import Boxes
+from yolocli.errors import StrPath, YoloError
+from yolocli.images import Pixels, read_image, to_rgb
+from yolocli.models.download import Progress
+from yolocli.models.locate import locate_model
+from yolocli.network.graph import read_network
+from yolocli.network.layers.region import Region
+from yolocli.network.tree import Tree
+from yolocli.network.weights import Weights
+from yolocli.parallel import ordered_map
+from yolocli.resize import Placement
+from yolocli.result import Result
+from yolocli.runtime.devices import usable_cores
+from yolocli.runtime.engine import Run, open_engine
+from yolocli.runtime.selection import Selection, class_flags
+
+T = TypeVar("T")
+R = TypeVar("R")
+Input = StrPath | Pixels | Image.Image
+# From RGB or grey pixels to their detections, not yet clipped.
+Find = Callable[[Pixels], Boxes]
+
+
+class Detector:
+    """A Darknet model, ready to find objects. The arguments are `yolocli detect`'s options."""
+
+    def __init__(
+        self,
+        model: StrPath | None = None,
+        *,
+        weights: StrPath | None = None,
+        names: StrPath | None = None,
+        size: int | tuple[int, int] | None = None,
+        resize: Literal["stretch", "letterbox"] | None = None,
+        threshold: float = 0.25,
+        nms: float = 0.45,
+        classes: Iterable[str | int] | None = None,
+        hierarchy_threshold: float = 0.5,
+        device: str = "auto",
+        threads: int | None = None,
+        batch: int = 8,
+        progress: Progress | None = None,
+    ) -> None:
+        fractions = {"threshold": threshold, "nms": nms, "hierarchy_threshold": hierarchy_threshold}
+        for name, value in fractions.items():
+            if not 0 <= value <= 1:
+                raise YoloError(f"{name} must be from 0 to 1, not {value}.")
+        if resize not in (None, "stretch", "letterbox"):
+            raise YoloError(f"resize must be 'stretch' or 'letterbox', not {resize!r}.")
+        if batch < 1 or (threads is not None and threads < 1):
+            raise YoloError("threads and batch must be at least 1.")
+
+        files = locate_model(model, weights, names)
+        network = read_network(files.cfg, (size, size) if isinstance(size, int) else size)
+        head = network.head
+        if network.net.channels not in (1, 3):
+            problem = f"the network takes {network.net.channels} channels, but images have 1 or 3."
+            raise YoloError(problem, files.cfg)
+        files.fetch(progress)
+        self.files = files
+        self.network = network
+        self.names = files.class_names(head.classes)
+        self._letterbox = resize == "letterbox" if resize else network.letterbox
+        tree = head.tree if isinstance(head, Region) else None
+        if isinstance(classes, str):
+            classes = classes.split(",")
+        self._selection = Selection(
+            threshold,
+            nms,
+            head.nms_exponent,
+            None if classes is None else class_flags(classes, self.names),
+            Tree(files.tree(tree), head.classes) if tree else None,
+            hierarchy_threshold,
+        )
+        stored = Weights(files.weights_file(), network)
+        self._engine = open_engine(network, stored, device, threads or usable_cores(), batch)
+
+    @property
+    def device(self) -> str:
+        """Where the model runs: `cpu` or `cuda:N`."""
+        return self._engine.device
+
+    @overload
+    def detect(self, images: Input) -> Result: ...  # type: ignore[overload-overlap]
+    @overload
+    def detect(self, images: Iterable[Input]) -> list[Result]: ...
+    def detect(self, images: Input | Iterable[Input]) -> Result | list[Result]:
+        """Find the objects in one image, or in each of many.
+
+        An image is a path, a Pillow image, or a uint8 array that is RGB (height, width, 3) or
+        grey (height, width).
+        """
+        if isinstance(images, str | os.PathLike | np.ndarray | Image.Image):
+            return self._detect(_snapshot(images), partial(self._find, self._engine.runner(False)))
+        return list(self.stream(images))
+
+    def stream(
+        self, images: Iterable[Input], on_error: Callable[[YoloError], object] | None = None
+    ) -> Iterator[Result]:
+        """Yield a result for each image, in order, holding only a few images at a time.
+
+        An unreadable image raises YoloError. With `on_error`, it is passed there and skipped.
+        """
+        if isinstance(images, str | os.PathLike):
+            images = [images]
+
+        def attempt(image: str | Pixels, find: Find) -> Result | YoloError:
+            try:
+                return self._detect(image, find)
+            except YoloError as error:
+                return error
+
+        with closing(self.map(attempt, map(_snapshot, images))) as outcomes:
+            for outcome in outcomes:
+                if isinstance(outcome, Result):
+                    yield outcome
+                elif on_error:
+                    on_error(outcome)
+                else:
+                    raise outcome
+
+    def map(
+        self, job: Callable[[T, Find], R], items: Iterable[T], live: bool = False
+    ) -> Generator[R, None, None]:
+        """Yield `job(item, find)` in order. Jobs run side by side, with their own I/O."""
+        many = True
+        if not live:
+            items = iter(items)
+            enough = max(self._engine.workers // 2, 1) + 1
+            first = list(islice(items, enough))
+            many, items = len(first) == enough, chain(first, items)
+        find = partial(self._find, self._engine.runner(many))
+        if many:
+            yield from ordered_map(lambda item: job(item, find), items, self._engine.workers, live)
+        else:
+            yield from (job(item, find) for item in items)
+
+    def result(self, path: str | None, pixels: Pixels, find: Find) -> Result:
+        height, width = pixels.shape[:2]
+        return Result(path, width, height, find(pixels).clipped(width, height), self.names)
+
+    def _detect(self, image: str | Pixels, find: Find) -> Result:
+        if isinstance(image, str):
+            return self.result(image, read_image(image), find)
+        return self.result(None, image, find)
+
+    def _find(self, run: Run, pixels: Pixels) -> Boxes:
+        height, width, channels = pixels.shape
+        if channels != self.network.net.channels:
+            code = cv2.COLOR_RGB2GRAY if channels == 3 else cv2.COLOR_GRAY2RGB
+            pixels = np.asarray(cv2.cvtColor(pixels, code), np.uint8).reshape(height, width, -1)
+        placement = Placement.of((width, height), self.network.size, self._letterbox)
+        return self._selection.apply(run(placement.fill(pixels)), placement, width, height)
+
+
+def _snapshot(image: Input) -> str | Pixels:
+    """Return a path, or a (height, width, 1 or 3) copy: the caller may reuse its buffer."""
+    if isinstance(image, str | os.PathLike):
+        return os.fspath(image)
+    if isinstance(image, Image.Image):
+        return to_rgb(ImageOps.exif_transpose(image))
+    if not isinstance(image, np.ndarray):
+        raise YoloError(
+            f"expected a path, an array or a Pillow image, found {type(image).__name__}."
+        )
+    if (
+        image.dtype != np.uint8
+        or image.ndim < 2
+        or image.shape[2:] not in ((), (1,), (3,), (4,))
+        or not image.size
+    ):
+        raise YoloError(
+            "expected a uint8 array of (height, width, 3) or (height, width), found "
+            f"{image.dtype} {image.shape}."
+        )
+    return np.array(np.atleast_3d(image)[:, :, :3], order="C")

@@ -1,0 +1,49 @@
+"""Finding out which devices really work, by running a small network on each."""
+
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from yolocli.errors import YoloError
+from yolocli.network.graph import read_network
+from yolocli.network.weights import Weights
+from yolocli.runtime import devices
+from yolocli.runtime.engine import CpuEngine, CudaEngine
+from yolocli.runtime.ort import onnxruntime
+
+_CFG = "[net] width=8 height=8 channels=3 [conv] filters=6 size=3 [yolo] classes=1 anchors=1,1"
+
+
+class DeviceStatus(NamedTuple):
+    device: str
+    works: bool
+    detail: str
+
+
+def probe_devices() -> list[DeviceStatus]:
+    with tempfile.TemporaryDirectory() as folder:
+        cfg, zeros = Path(folder, "probe.cfg"), Path(folder, "probe.weights")
+        cfg.write_text(_CFG.replace(" ", "\n"))
+        network = read_network(cfg)
+        zeros.write_bytes(bytes(16 + 4 * network.parameters))
+        weights = Weights(zeros, network)
+
+        cores = devices.usable_cores()
+        CpuEngine(network, weights, cores).runner(many=False)(np.zeros((3, 8, 8), np.float32))
+        found = [
+            DeviceStatus("cpu", True, f"{cores} cores, ONNX Runtime {onnxruntime.__version__}")
+        ]
+        try:
+            count = max(devices.cuda_count(), 1)
+        except devices.CudaError as error:
+            reason = str(error) if devices.has_nvidia_card() else "no NVIDIA card was found."
+            return [*found, DeviceStatus("cuda", False, reason)]
+        for index in range(count):
+            try:
+                CudaEngine(network, weights, index, threads=1, batch=1)
+                found.append(DeviceStatus(f"cuda:{index}", True, "ran a test network"))
+            except YoloError as error:
+                found.append(DeviceStatus(f"cuda:{index}", False, str(error)))
+        return found
