@@ -1,0 +1,92 @@
+"""Timing whole processes, and making inputs for them."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from itertools import cycle
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from yolocli.network.graph import read_network
+
+HERE = Path(__file__).parent
+YOLOCLI = Path(sys.executable).with_name("yolocli")
+Command = Sequence[object]
+
+# A process inherits its parent's peak memory, so a small one in between does the measuring.
+_MEASURE = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ), 0)
+open(sys.argv[1], "w").write(f"{time.perf_counter() - start} {usage.ru_maxrss}")
+sys.exit(status != 0)
+"""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def measure(command: Command) -> Cost:
+    """Run a command once, with its output discarded."""
+    with tempfile.NamedTemporaryFile("r") as report:
+        wrapper = [sys.executable, "-S", "-c", _MEASURE, report.name, *map(str, command)]
+        done = subprocess.run(wrapper, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+        if done.returncode:
+            raise SystemExit(f"{' '.join(map(str, command))} failed:\n{done.stderr}")
+        seconds, peak = map(float, report.read().split())
+    return Cost(seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
+
+
+def medians(commands: Sequence[Command], repeats: int) -> list[Cost]:
+    """Run the commands in turn, so that a drift in the machine's speed hits them alike."""
+    rounds = [[measure(command) for command in commands] for _ in range(repeats)]
+    return [
+        Cost(*map(statistics.median, zip(*costs, strict=True)))
+        for costs in zip(*rounds, strict=True)
+    ]
+
+
+def linked_images(source: Path, count: int, folder: Path) -> Path:
+    """Fill `folder` with `count` links to the JPEGs below `source`, repeating them if need be."""
+    images = sorted(source.absolute().rglob("*.jpg"))
+    if not images:
+        raise SystemExit(f"{source} has no .jpg files")
+    if not folder.exists():
+        folder.mkdir()
+        for index, image in zip(range(count), cycle(images)):
+            os.symlink(image, folder / f"{index:06}.jpg")
+    return folder
+
+
+def seeded_weights(cfg: Path, path: Path) -> Path:
+    """Write random weights for a stock network. Like trained ones, they see mostly background."""
+    network, random = read_network(cfg), np.random.default_rng(0)
+    before_heads = {node.index - 1 for _, node in network.heads}
+    with path.open("wb") as stream:
+        stream.write(np.array([0, 2, 5, 0, 0], "<i4").tobytes())
+        for array in network.stored:
+            if array.role == "kernel":
+                values = random.normal(0, (array.shape[0] / array.size) ** 0.5, array.size)
+            elif array.layer in before_heads:
+                values = np.full(array.size, -4.0)
+            else:
+                values = random.normal(array.role in ("scale", "variance"), 0.1, array.size)
+            stream.write(values.astype("<f4").tobytes())
+    return path
+
+
+def print_row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_header(*cells: str) -> None:
+    print()
+    print_row(*cells)
+    print_row(*["---"] * len(cells))

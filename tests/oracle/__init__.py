@@ -1,0 +1,1 @@
+"""Answers from Darknet itself, and the scripts that record them."""

@@ -1,0 +1,96 @@
+"""Every layer, head and shipped cfg against what Darknet itself gave."""
+
+import json
+
+import numpy as np
+import pytest
+from helpers import has_twin, rows_of, run_layers, unclipped_rows
+from oracle.cases import HEAD_CASES, LAYER_CASES, RECORDED
+from oracle.record_upstream import shapes_digest
+from seeded import seeded_pixels
+
+from yolocli import Detector, YoloError
+from yolocli.network.graph import read_network
+from yolocli.network.layers import LAYERS
+
+LAYER_ANSWERS, HEAD_ANSWERS, UPSTREAM = (
+    json.loads((RECORDED / f"{name}.json").read_text()) for name in ("layers", "heads", "upstream")
+)
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
+REFUSED = {
+    **dict.fromkeys(("rnn", "rnn.train", "gru", "lstm.train", "crnn.train"), "recurrent"),
+    "yolov3-tiny_occlusion_track": "recurrent",
+    **dict.fromkeys(("tiny-yolo_xnor", "yolov3-tiny_xnor", "darknet53_448_xnor"), "xnor"),
+    "xyolo.test": "xnor",
+    "cspx-p7-mish_hp": "lacks a comma",
+    "pjreddie/go": "extra=1",
+    "pjreddie/go.test": "extra=1",
+}
+PARITY_MODELS = (
+    *("yolo-fastest-1.1-xl-coco", "yolo-fastest-voc", "mnv2-yolov3-nano-voc"),
+    *("mnv2-yolo-fastest-v2-voc", "yoloface-500k-v2"),
+)
+
+
+def test_every_kind_of_layer_has_a_case():
+    text = " ".join(case.cfg for case in (LAYER_CASES | HEAD_CASES).values()).lower()
+    assert {kind for name, kind in LAYERS.items() if f"[{name}]" in text} == set(LAYERS.values())
+
+
+@pytest.mark.parametrize("name", LAYER_CASES)
+def test_layer(name, tmp_path):
+    network, weights = LAYER_CASES[name].write(tmp_path)
+    # The recorded image goes second, so that a layer which mixes up a batch fails.
+    images = [seeded_pixels(*network.size, network.net.channels, seed) for seed in (1, 0)]
+    output = run_layers(network, weights, np.transpose(images, (0, 3, 1, 2)) / 255)
+    assert output.shape == (2, *network.nodes[-1].output.shape)
+    assert np.ptp(LAYER_ANSWERS[name]) > 0.02
+    np.testing.assert_allclose(output[1].ravel(), LAYER_ANSWERS[name], rtol=2e-5, atol=2e-5)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("name", HEAD_CASES)
+def test_head(name, device, tmp_path):
+    case = HEAD_CASES[name]
+    network, _ = case.write(tmp_path)
+    detector = Detector(network.path, threshold=case.threshold, device=device)
+    found = unclipped_rows(detector, seeded_pixels(*case.image, network.net.channels))
+    expected = np.array(HEAD_ANSWERS[name])
+    assert len(found) == len(expected) >= 5
+    assert has_twin(expected, found, pixels=0.02, score=1e-4).all()
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("name", PARITY_MODELS)
+def test_trained_model_on_photographs(name, device, shared):
+    lines = (shared / "parity" / f"{name}.jsonl").read_text().splitlines()
+    expected = [json.loads(line) for line in lines]
+    detector = Detector(shared / "models" / f"{name}.cfg", threshold=0.1, device=device)
+    results = detector.detect(shared / "parity" / "images" / record["path"] for record in expected)
+    pairs = [
+        (rows_of(result.to_dict()["detections"]), rows_of(record["detections"]))
+        for result, record in zip(results, expected, strict=True)
+    ]
+    assert np.concatenate([has_twin(ours, theirs) for ours, theirs in pairs]).mean() >= 0.99
+    assert np.concatenate([has_twin(theirs, ours) for ours, theirs in pairs]).mean() >= 0.99
+
+
+@pytest.mark.filterwarnings("ignore:.*cspx-p7-mish.cfg.*num=16")
+@pytest.mark.parametrize("name", UPSTREAM)
+def test_upstream_cfg_has_darknets_shapes_and_weights_length(name, shared):
+    path = shared / "upstream-cfg" / name
+    if reason := REFUSED.get(path.stem) or REFUSED.get(name.removesuffix(".cfg")):
+        with pytest.raises(YoloError, match=rf"\.cfg:\d+: .*{reason}"):
+            read_network(path)
+        return
+    network, expected = read_network(path), UPSTREAM[name]
+    printed = [i for i in range(expected["last"] + 1) if i not in expected["unprinted"]]
+    assert (
+        shapes_digest([network.nodes[i].output.shape[::-1] for i in printed]) == expected["shapes"]
+    )
+    assert 20 + 4 * network.parameters == expected["bytes"]
+
+
+def test_every_upstream_cfg_is_recorded(shared):
+    root = shared / "upstream-cfg"
+    assert {path.relative_to(root).as_posix() for path in root.rglob("*.cfg")} == set(UPSTREAM)

@@ -1,0 +1,83 @@
+"""The root command, `info`, and the installed package."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import pytest
+from helpers import yolocli
+
+from yolocli import __version__
+from yolocli.cli.main import cli
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.mark.parametrize("command", ["", *cli.commands])
+def test_help_imports_no_numerical_library(command):
+    done = yolocli(*command.split(), "--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.split()[-1] for line in done.stderr.splitlines()}
+    assert "Example" in done.stdout
+    assert imported & {
+        "click",
+        "numpy",
+        "cv2",
+        "PIL",
+        "onnx",
+        "onnxruntime",
+        "rich",
+        "av",
+        "torch",
+    } == {"click"}
+
+
+def test_version():
+    assert yolocli("--version").stdout == f"yolocli, version {__version__}\n"
+
+
+def test_shell_completion_offers_models():
+    request = {
+        "_YOLOCLI_COMPLETE": "bash_complete",
+        "COMP_WORDS": "yolocli detect -m yolov7",
+        "COMP_CWORD": "3",
+    }
+    assert yolocli(env=os.environ | request).stdout.split() == ["plain,yolov7", "plain,yolov7-tiny"]
+
+
+@pytest.mark.parametrize("name", cli.commands)
+def test_every_option_is_in_the_docs(name):
+    text = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "docs").glob("*.md"))
+    options = {
+        flag
+        for option in cli.commands[name].params
+        for flag in option.opts
+        if flag.startswith("--")
+    }
+    assert f"yolocli {name}" in text
+    assert options <= set(re.findall(r"--[a-z-]+", text))
+
+
+def test_every_package_goes_into_the_wheel():
+    packages = {
+        ".".join(path.parent.relative_to(ROOT).parts)
+        for path in ROOT.glob("yolocli/**/__init__.py")
+    }
+    assert packages <= set(re.findall(r'"(yolocli[\w.]*)"', (ROOT / "pyproject.toml").read_text()))
+
+
+def test_info_needs_no_download_and_has_darknets_figures():
+    report = json.loads(yolocli("info", "yolov3").stdout)
+    assert (len(report["layers"]), report["classes"], report["names"][16]) == (107, 80, "dog")
+    assert report["parameters"] == (248_007_048 - 20) / 4
+    assert report["bflops"] == pytest.approx(65.86, abs=0.02)
+    assert report["layers"][82]["output"] == {"channels": 255, "height": 13, "width": 13}
+    assert (report["weights_fit"], report["devices"][0]["works"]) == (None, True)
+
+
+def test_info_says_whether_the_weights_fit(model):
+    assert "case.weights (fits)" in yolocli("info", "-m", model, "--format", "table").stdout
+    os.truncate(model.with_suffix(".weights"), 1001)
+    done = yolocli("info", "-m", model)
+    assert (done.returncode, json.loads(done.stdout)["weights_fit"]) == (1, False)
+    assert "1,001 bytes" in done.stderr

@@ -1,0 +1,202 @@
+"""`yolocli detect` as a process: sources, formats, outputs, pipes and signals."""
+
+import csv
+import io
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from helpers import YOLOCLI, records, yolocli
+from PIL import Image
+
+posix = pytest.mark.skipif(
+    sys.platform != "linux", reason="needs Linux's paths, devices or signals"
+)
+
+
+@pytest.fixture
+def detect(model, tmp_path):
+    return lambda *arguments, **options: yolocli(
+        "detect", "-m", model, *arguments, cwd=tmp_path, **options
+    )
+
+
+@pytest.fixture
+def piped(model):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(
+        [*YOLOCLI, "detect", "-", "-m", model], text=True, bufsize=1, **pipes
+    ) as process:
+        yield process
+        process.kill()
+
+
+def paths(done):
+    return [record["path"].replace(os.sep, "/") for record in records(done.stdout)]
+
+
+def files_in(folder):
+    return sorted(p.relative_to(folder).as_posix() for p in folder.rglob("*") if p.is_file())
+
+
+def test_a_folder_gives_sorted_clipped_records(detect, photos):
+    (photos / "notes.txt").write_text("not an image")
+    (photos / "._a.png").write_text("macOS metadata")
+    (photos / "b.jpg").rename(photos / "b.JPG")
+    done = detect("photos")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert paths(done) == ["photos/a.png", "photos/b.JPG", "photos/sub/c.png"]
+    for record, width in zip(records(done.stdout), (60, 61, 62), strict=True):
+        assert list(record) == ["path", "width", "height", "detections"]
+        assert (record["width"], record["height"]) == (width, 40)
+        scores = [found["score"] for found in record["detections"]]
+        assert scores == sorted(scores, reverse=True) != []
+        for found in record["detections"]:
+            x1, y1, x2, y2 = found["box"]
+            assert list(found) == ["class_id", "name", "score", "box"]
+            assert 0 <= x1 < x2 <= width and 0 <= y1 < y2 <= 40
+
+
+def test_a_list_as_windows_saves_it(detect, photos):
+    (photos / "list.TXT").write_bytes(
+        b'\xef\xbb\xbfphotos/b.jpg\r\n\r\n# note\r\n "sub\\c.png" \r\n'
+    )
+    assert paths(detect("photos/list.TXT")) == ["photos/b.jpg", "photos/sub/c.png"]
+
+
+def test_bad_images_are_named_and_the_rest_go_on(detect, photos, tmp_path):
+    (photos / "a0.jpg").touch()
+    (photos / "a1.jpg").write_bytes((photos / "b.jpg").read_bytes()[:900])
+    (tmp_path / "none").mkdir()
+    done = detect("gone.jpg", "none", "gone.txt", "photos")
+    assert (done.returncode, len(paths(done))) == (1, 3)
+    named = [os.path.basename(line.split(": ")[1]) for line in done.stderr.splitlines()]
+    assert named == ["gone.jpg", "none", "gone.txt", "a0.jpg", "a1.jpg"]
+
+
+@posix
+def test_any_path_survives(detect, photos):
+    names = ["[1] *.png", "a\nb.png", "é 猫.png", os.fsdecode(b"\xff.png"), "\x1b[31m.png"]
+    for name in names:
+        shutil.copy(photos / "a.png", photos / "sub" / name)
+    (photos / "sub" / "loop").symlink_to(photos)
+    done = detect("photos", "--draw", "out")
+    assert {os.path.basename(path) for path in paths(done)} == {*names, "a.png", "b.jpg", "c.png"}
+    assert len(files_in(photos.parent / "out")) == len(paths(done)) == 8
+    assert "\x1b" not in detect("photos", "--format", "table").stdout
+
+
+def test_csv_holds_the_same_detections_and_no_formula(detect, model, photos, tmp_path):
+    model.with_suffix(".names").write_text('=1+1\na,"b"\nc\n')
+    shutil.copy(photos / "a.png", tmp_path / "=x.png")
+    assert detect("=x.png", "-o", "out/found.csv").stdout == ""
+    rows = list(csv.DictReader(io.StringIO((tmp_path / "out/found.csv").read_text())))
+    (record,) = records(detect("=x.png").stdout)
+    assert [
+        [float(row[key]) for key in ("class_id", "score", "x1", "y1", "x2", "y2")] for row in rows
+    ] == [[found["class_id"], found["score"], *found["box"]] for found in record["detections"]]
+    assert {row["name"] for row in rows} == {"'=1+1", 'a,"b"', "c"}
+    assert {row["path"] for row in rows} == {"./=x.png"}
+
+
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        ("jsonl", '{"path": "photos/a.png", "width": 60, "height": 40, "detections": []}'),
+        ("csv", "photos/a.png,60,40,,,,,,,"),
+        ("table", "(nothing) photos/a.png"),
+    ],
+)
+def test_an_image_with_nothing_in_it_still_has_a_line(detect, photos, name, line):
+    done = detect("photos/a.png", "--threshold", 1, "--format", name)
+    assert done.stdout.splitlines()[-1].split() == line.split()
+
+
+def test_output_is_replaced_only_with_force_and_never_on_a_failed_start(detect, photos, tmp_path):
+    output = tmp_path / "out.jsonl"
+    output.write_text("precious")
+    assert "--force" in detect("photos", "-o", output).stderr
+    assert detect("photos", "-o", output, "--force", "--classes", "yeti").returncode == 1
+    assert output.read_text() == "precious"
+    assert detect("photos", "-o", output, "--force").returncode == 0
+    assert len(records(output.read_text())) == 3
+
+
+@pytest.mark.parametrize(
+    "options", [("--draw", "photos"), ("-o", "photos/b.jpg"), ("-o", "model/case.weights")]
+)
+def test_inputs_are_never_replaced(detect, photos, tmp_path, options):
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+    done = detect("photos", "--force", *options)
+    assert (done.returncode, "also an input" in done.stderr) == (1, True)
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
+
+
+def test_pictures_mirror_the_folder_and_are_not_taken_for_inputs(detect, photos):
+    for flags, status in ((), 0), ((), 1), (("--force",), 0):
+        assert detect("photos", "--draw", "photos/z", *flags).returncode == status
+        assert files_in(photos / "z") == ["a.png", "b.jpg", "sub/c.png"]
+    drawn, original = (
+        np.asarray(Image.open(folder / "a.png")) for folder in (photos / "z", photos)
+    )
+    assert drawn.shape == original.shape and (drawn != original).any()
+
+
+def test_two_images_of_one_name_get_a_picture_each(detect, photos, tmp_path):
+    shutil.copy(photos / "sub/c.png", photos / "sub/a.png")
+    assert detect("-", "--draw", "out", input="photos/a.png\nphotos/sub/a.png\n").returncode == 0
+    assert files_in(tmp_path / "out") == ["a.png", "sub/a.png"]
+
+
+def test_a_path_on_stdin_is_answered_at_once(piped, photos):
+    for name, width in ("a.png", 60), ("b.jpg", 61):
+        print(photos / name, file=piped.stdin)
+        assert json.loads(piped.stdout.readline())["width"] == width
+    piped.stdin.close()
+    assert piped.wait(60) == 0
+
+
+@posix
+def test_a_closed_pipe_ends_quietly(piped, photos):
+    piped.stdout.close()
+    print(photos / "a.png", file=piped.stdin)
+    assert (piped.wait(60), piped.stderr.read()) == (0, "")
+
+
+@posix
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_quietly(piped, photos, number):
+    print(photos / "a.png", file=piped.stdin)
+    piped.stdout.readline()
+    piped.send_signal(number)
+    assert (piped.wait(60), piped.stderr.read()) == (128 + number, "")
+
+
+@posix
+def test_a_full_disk_is_an_error(detect, photos):
+    done = detect("photos", "-o", "/dev/full")
+    assert (done.returncode, done.stderr) == (1, "Error: /dev/full: No space left on device.\n")
+
+
+@posix
+def test_a_terminal_gets_a_bar_while_results_stay_in_the_pipe(model, photos):
+    import pty
+
+    ours, theirs = pty.openpty()
+    command, environment = [*YOLOCLI, "detect", photos, "-m", model], os.environ | {"TERM": "xterm"}
+    output = subprocess.check_output(command, stderr=theirs, env=environment, text=True)
+    assert len(records(output)) == 3
+    assert b"images/s" in os.read(ours, 65536)
+
+
+@pytest.mark.parametrize(
+    "option",
+    ["--threshold=25", "--nms=nan", "--size=0", "--size=big", "--device=gpu", "--format=xls"],
+)
+def test_wrong_usage_exits_2(detect, option):
+    assert detect("a.png", option).returncode == 2

@@ -1,0 +1,152 @@
+"""The Python API, and how a model's files are found."""
+
+import shutil
+
+import numpy as np
+import pytest
+from helpers import records, write_cfg, yolocli
+from oracle.cases import conv, net
+from PIL import Image
+from seeded import seeded_pixels
+
+from yolocli import Detector, YoloError
+from yolocli.models.locate import locate_model
+from yolocli.names import read_names
+
+
+def test_paths_arrays_and_pillow_images_give_the_commands_result(model, photos):
+    path = photos / "a.png"
+    (record,) = records(yolocli("detect", path, "-m", model).stdout)
+    detector, image = Detector(model), Image.open(path)
+    assert detector.detect(path).to_dict() == record
+    for result in detector.detect([image, np.asarray(image), np.asarray(image.convert("RGBA"))]):
+        assert result.to_dict() == record | {"path": None}
+
+
+def test_a_reused_buffer_gives_each_frames_own_result(model):
+    def frames():
+        buffer = np.empty((40, 60, 3), np.uint8)
+        for seed in range(20):
+            buffer[:] = seeded_pixels(60, 40, seed=seed)
+            yield buffer
+
+    detector = Detector(model, threads=3)
+    expected = [detector.detect(frame).boxes.score for frame in frames()]
+    for result, scores in zip(detector.stream(frames()), expected, strict=True):
+        np.testing.assert_allclose(result.boxes.score, scores, atol=1e-5)
+
+
+def test_stream_reads_only_a_little_ahead(model):
+    taken = []
+
+    def endless():
+        while True:
+            taken.append(None)
+            yield seeded_pixels(8, 8)
+
+    next(Detector(model, threads=2, device="cpu").stream(endless()))
+    assert len(taken) <= 8
+
+
+def test_an_unreadable_image_raises_or_goes_to_on_error(model, photos):
+    paths, errors = [photos / "a.png", photos / "gone.png", photos / "b.jpg"], []
+    detector = Detector(model)
+    assert [result.width for result in detector.stream(paths, errors.append)] == [60, 61]
+    assert "gone.png" in str(errors[0])
+    with pytest.raises(YoloError, match=r"gone\.png"):
+        detector.detect(paths)
+
+
+@pytest.mark.parametrize("shape", [(3, 40, 60), (0, 4, 3), (5,), (2, 8, 8, 3)])
+def test_arrays_of_other_shapes_are_refused(model, shape):
+    with pytest.raises(YoloError, match="uint8 array"):
+        Detector(model).detect(np.zeros(shape, np.uint8))
+
+
+@pytest.mark.parametrize("classes", [["dog"], ["DOG"], [1], ["1"], "dog"])
+def test_classes_keep_exactly_that_classs_detections(model, photos, classes):
+    everything = Detector(model).detect(photos / "a.png").detections
+    dogs = Detector(model, classes=classes).detect(photos / "a.png").detections
+    assert dogs == [found for found in everything if found.name == "dog"] != []
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"classes": ["dogs"]}, "Did you mean dog"),
+        ({"classes": [3]}, "no class '3'"),
+        ({"threshold": 25}, "from 0 to 1"),
+        ({"device": "gpu"}, "auto, cpu, cuda"),
+        ({"size": 100_000}, "16,384"),
+    ],
+)
+def test_bad_arguments(model, options, message):
+    with pytest.raises(YoloError, match=message):
+        Detector(model, **options)
+
+
+def test_a_classifier_has_no_detection_head(tmp_path):
+    with pytest.raises(YoloError, match="no detection head"):
+        Detector(write_cfg(tmp_path, net(8, 8) + conv(4) + " [avgpool] [softmax]"))
+
+
+def test_the_greyscale_model_finds_people(shared):
+    detector = Detector(shared / "models" / "lebhoryi-yolo-s-relu-person.cfg")
+    result = detector.detect(shared / "parity" / "images" / "000000005001.png")
+    assert {found.name for found in result.detections} == {"person"}
+
+
+@pytest.mark.parametrize(
+    "name", ["case_best.weights", "case_4000.weights", "case.backup", "case.WEIGHTS"]
+)
+def test_weights_find_their_cfg_and_names(model, name):
+    weights = model.with_suffix(".weights").rename(model.with_name(name))
+    files = locate_model(weights)
+    assert (files.cfg, files.weights, files.names) == (model, weights, model.with_suffix(".names"))
+
+
+def test_model_comes_from_the_environment_and_names_default_to_numbers(model, monkeypatch):
+    model.with_suffix(".names").unlink()
+    monkeypatch.setenv("YOLOCLI_MODEL", str(model))
+    assert Detector().names == ("0", "1", "2")
+
+
+def test_missing_files_say_what_to_do(model, tmp_path):
+    shutil.move(model.with_suffix(".weights"), tmp_path)
+    with pytest.raises(YoloError, match="--weights"):
+        Detector(model)
+    with pytest.raises(YoloError, match=r"no case\.cfg beside it"):
+        Detector(tmp_path / "case.weights")
+    with pytest.raises(YoloError, match="Did you mean yolov4-tiny"):
+        Detector("yolov4_tiny")
+
+
+@pytest.mark.parametrize(
+    "data",
+    [b"a\nb c", b"\xef\xbb\xbfa\r\nb c\r\n", b" a \n\tb c\n\n\n", b"\na\n\nb c\n", b"a\rb c\r"],
+)
+def test_names_as_people_save_them(data, tmp_path):
+    (tmp_path / "x.names").write_bytes(data)
+    assert read_names(tmp_path / "x.names", 2) == ("a", "b c")
+
+
+def test_a_blank_name_keeps_its_number_when_the_count_says_so(tmp_path):
+    (tmp_path / "x.names").write_text("a\n\nc\n")
+    assert read_names(tmp_path / "x.names", 3) == ("a", "1", "c")
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [(b"a\nb\nc\n", "3 names, but the model has 2"), ("a\né".encode("cp1252"), ":2: .*not UTF-8")],
+)
+def test_bad_names(data, message, tmp_path):
+    (tmp_path / "x.names").write_bytes(data)
+    with pytest.raises(YoloError, match=message):
+        read_names(tmp_path / "x.names", 2)
+
+
+@pytest.mark.parametrize("entry", ["x.names", "data/x.names", "C:\\darknet\\data\\x.names"])
+def test_names_through_a_data_file(entry, tmp_path):
+    (tmp_path / "x.names").write_text("a\nb\n")
+    (tmp_path / "x.data").write_text(f"classes = 2\n#names = old\ntrain = gone\nnames = {entry}\n")
+    assert read_names(tmp_path / "x.data", 2) == ("a", "b")

@@ -1,0 +1,144 @@
+"""Choosing a device and batching. Only the tests marked cuda use a real GPU."""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from helpers import has_twin, rows_of
+from oracle.cases import HEAD_CASES
+from seeded import seeded_pixels, write_weights
+
+from yolocli import Detector, YoloError, YoloWarning
+from yolocli.models.catalog import CATALOG
+from yolocli.network.graph import read_network
+from yolocli.network.weights import Weights
+from yolocli.runtime import devices
+from yolocli.runtime.compiler import MODEL, compile_portable
+from yolocli.runtime.engine import Batcher
+from yolocli.runtime.ort import open_session, session_options
+from yolocli.runtime.probe import probe_devices
+
+
+def assert_same_boxes(detector, reference, count=11):
+    images = [seeded_pixels(90 + seed, 70, seed=seed) for seed in range(count)]
+    twins = []
+    for ours, theirs in zip(detector.detect(images), reference.detect(images), strict=True):
+        a, b = (rows_of(result.to_dict()["detections"]) for result in (ours, theirs))
+        twins += [*has_twin(a, b), *has_twin(b, a)]
+    assert len(twins) > count
+    assert np.mean(twins) >= 0.99
+
+
+@pytest.fixture
+def card_without_driver(monkeypatch):
+    monkeypatch.setattr(devices, "has_nvidia_card", lambda: True)
+    monkeypatch.setattr(devices, "_driver", lambda: None)
+
+
+def test_cuda_never_falls_back(model, card_without_driver):
+    with pytest.raises(YoloError, match="cannot use cuda:1: no NVIDIA driver"):
+        Detector(model, device="cuda:1")
+
+
+def test_auto_says_why_a_card_is_not_used(model, card_without_driver):
+    with pytest.warns(YoloWarning, match="no NVIDIA driver"):
+        assert Detector(model).device == "cpu"
+    assert [(status.device, status.works) for status in probe_devices()] == [
+        ("cpu", True),
+        ("cuda", False),
+    ]
+
+
+def test_a_session_that_lands_on_the_cpu_is_a_failure(model, monkeypatch, capsys):
+    monkeypatch.setattr(devices, "cuda_count", lambda: 1)
+    monkeypatch.setattr(devices.onnxruntime, "get_available_providers", lambda: [devices.CUDA])
+    monkeypatch.setattr(devices.onnxruntime, "preload_dlls", lambda: print("Failed to load cudnn"))
+    monkeypatch.setattr(
+        devices, "open_session", lambda path, options, _: open_session(path, options)
+    )
+    with pytest.raises(YoloError, match="Failed to load cudnn"):
+        Detector(model, device="cuda")
+    assert capsys.readouterr().out == ""
+
+
+@pytest.mark.parametrize("name", ["yolo", "gaussian-center", "region", "v1"])
+def test_the_batched_path_with_a_cpu_session_in_place_of_the_gpus(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(devices, "cuda_count", lambda: 1)
+    monkeypatch.setattr(
+        devices, "open_cuda_session", lambda path, *_: open_session(path, session_options(1))
+    )
+    network, _ = HEAD_CASES[name].write(tmp_path)
+    assert_same_boxes(
+        Detector(network.path, device="cuda", batch=4), Detector(network.path, device="cpu")
+    )
+
+
+def test_callers_that_arrive_during_a_run_share_the_next_batch():
+    release, runs = threading.Event(), []
+
+    def run(batch):
+        runs.append(batch.shape)
+        release.wait(60)
+        return batch * 2
+
+    batcher = Batcher(run, (4, 1))
+    with ThreadPoolExecutor(9) as pool:
+        answers = [pool.submit(batcher, np.float32([0]))]
+        while not runs:
+            time.sleep(0.001)
+        answers += [pool.submit(batcher, np.float32([n])) for n in range(1, 9)]
+        while len(batcher._waiting) < 8:
+            time.sleep(0.001)
+        release.set()
+    assert [answer.result()[0] for answer in answers] == list(range(0, 18, 2))
+    assert runs == [(4, 1)] * 3
+
+
+def test_a_failed_batch_reaches_its_caller():
+    with pytest.raises(ZeroDivisionError):
+        Batcher(lambda batch: 1 / 0, (2, 1))(np.float32([1]))
+
+
+def test_telemetry_is_off_before_onnx_runtime_loads():
+    code = (
+        "import os, sys\n"
+        "sys.addaudithook(lambda event, args: event == 'import' and args[0] == 'onnxruntime'"
+        " and print(os.environ['ORT_DISABLE_TELEMETRY']))\n"
+        "from yolocli import Detector"
+    )
+    environment = os.environ | {"ORT_DISABLE_TELEMETRY": "0"}
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment).split() == [b"1"]
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize(
+    "name", ["yolov1-tiny", "yolov2", "yolov3-spp", "yolov4", "yolov4-tiny", "yolov7-tiny"]
+)
+def test_full_size_model_in_batches_on_the_gpu(name, tmp_path):
+    network = read_network(CATALOG[name].cfg)
+    weights = write_weights(tmp_path / "seeded.weights", network, gain=1.0)
+    cpu = Detector(name, weights=weights, device="cpu", threshold=0.02)
+    # Seeded weights give no real objects, so the threshold goes just under the best scores.
+    threshold = float(cpu.detect(seeded_pixels(90, 70)).boxes.score[:50].min().clip(0, 1))
+    gpu, cpu = (
+        Detector(name, weights=weights, device=d, threshold=threshold, nms=1)
+        for d in ("cuda", "cpu")
+    )
+    assert gpu.device == "cuda:0"
+    assert_same_boxes(gpu, cpu)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("name", ["yolo", "yolo-new-coords", "gaussian-center", "region", "v1"])
+def test_no_node_runs_on_the_cpu(name, tmp_path):
+    assert probe_devices()[1].works
+    network, weights = HEAD_CASES[name].write(tmp_path)
+    entry = compile_portable(network, Weights(weights, network))
+    options = session_options(1)
+    options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    assert devices.CUDA in open_session(entry.folder / MODEL, options, devices.CUDA).get_providers()

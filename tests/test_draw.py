@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+
+from yolocli.boxes import Boxes
+from yolocli.draw import class_colour, draw_boxes
+
+
+def drawn(side, xyxy, name="cat"):
+    boxes = Boxes(np.array([xyxy]) * side, np.array([0]), np.array([0.9]))
+    return np.asarray(draw_boxes(np.full((side, side, 3), 128, np.uint8), boxes, [name]))
+
+
+@pytest.mark.parametrize("side", [200, 640, 4000])
+def test_the_label_grows_with_the_picture(side):
+    picture = drawn(side, [0.25, 0.5, 0.75, 0.9])
+    label_rows = (picture[: side // 2] != 128).any(axis=(1, 2)).sum()
+    assert max(13, side / 40) <= label_rows <= max(18, side / 20)
+    assert tuple(picture[side * 3 // 4, side // 4]) == class_colour(0)
+
+
+def test_a_label_at_the_corner_stays_whole():
+    ink = [
+        (drawn(400, box).sum(axis=2) < 120).sum() + (drawn(400, box).sum(axis=2) > 700).sum()
+        for box in ([0.98, 0, 1, 0.5], [0.3, 0.3, 0.6, 0.6])
+    ]
+    assert ink[0] == ink[1] > 0
+
+
+def test_a_name_that_no_font_has_is_drawn_as_its_number():
+    box = [0.2, 0.2, 0.8, 0.8]
+    np.testing.assert_array_equal(drawn(200, box, "\U000f0123"), drawn(200, box, "0"))
+
+
+def test_every_class_of_coco_has_its_own_colour():
+    assert len({class_colour(class_id) for class_id in range(80)}) == 80

@@ -1,0 +1,138 @@
+"""Decoding, orientation and Darknet's resize."""
+
+import io
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+from seeded import seeded_pixels
+
+from yolocli import YoloError, resize
+from yolocli.images import read_image
+from yolocli.resize import Placement, stretch
+
+PIXELS = seeded_pixels(96, 64)
+GREY = PIXELS[:, :, 0]
+
+
+def encoded(image, kind, **options):
+    buffer = io.BytesIO()
+    image.save(buffer, kind, **options)
+    return buffer.getvalue()
+
+
+JPEG, PNG = (encoded(Image.fromarray(PIXELS), kind) for kind in ("JPEG", "PNG"))
+
+
+def png_header(width, height):
+    chunk = b"IHDR" + struct.pack(">2I5B", width, height, 8, 2, 0, 0, 0)
+    return PNG[:12] + chunk + struct.pack(">I", zlib.crc32(chunk)) + PNG[33:]
+
+
+def read(tmp_path, data):
+    (tmp_path / "misnamed.jpg").write_bytes(data)
+    return read_image(tmp_path / "misnamed.jpg")
+
+
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "TIFF", "WEBP"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_exif_orientation_is_applied_once(kind, orientation, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    data = encoded(Image.fromarray(PIXELS), kind, exif=exif)
+    expected = np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(data))))
+    assert expected.shape[:2] == ((96, 64) if orientation > 4 else (64, 96))
+    np.testing.assert_allclose(read(tmp_path, data), expected, atol=3)
+
+
+def test_real_photographs_in_all_orientations(shared):
+    for number in range(1, 9):
+        path = shared / "exif" / f"Landscape_{number}.jpg"
+        expected = np.asarray(ImageOps.exif_transpose(Image.open(path)))
+        assert expected.shape == (1200, 1800, 3)
+        assert np.abs(read_image(path).astype(np.int16) - expected).max() <= 3
+
+
+@pytest.mark.parametrize(
+    ("image", "kind", "expected"),
+    [
+        pytest.param(Image.fromarray(GREY), "PNG", np.dstack([GREY] * 3), id="grey"),
+        pytest.param(
+            Image.fromarray(GREY.astype(np.uint16) * 257), "PNG", np.dstack([GREY] * 3), id="16-bit"
+        ),
+        pytest.param(Image.fromarray(np.dstack([PIXELS, GREY])), "PNG", PIXELS, id="alpha"),
+        pytest.param(
+            Image.fromarray(GREY).convert("P"), "GIF", np.dstack([GREY] * 3), id="palette"
+        ),
+        pytest.param(Image.fromarray(PIXELS), "BMP", PIXELS, id="bmp"),
+    ],
+)
+def test_modes_become_rgb(image, kind, expected, tmp_path):
+    np.testing.assert_array_equal(read(tmp_path, encoded(image, kind)), expected)
+
+
+@pytest.mark.parametrize(("mode", "colour"), [("CMYK", (200, 90, 30)), ("L", (77, 77, 77))])
+def test_jpeg_colour_spaces(mode, colour, tmp_path):
+    data = encoded(Image.new("RGB", (16, 16), colour).convert(mode), "JPEG", progressive=True)
+    assert read(tmp_path, data)[8, 8].tolist() == pytest.approx(colour, abs=3)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        JPEG[:-2],
+        JPEG + b"trailer",
+        JPEG[:20] + b"xx" + JPEG[20:],
+        JPEG[:-2] + bytes(40) + JPEG[-2:],
+    ],
+    ids=["no-end-marker", "trailer", "bytes-between-markers", "padding"],
+)
+def test_odd_but_whole_jpegs_are_read(data, tmp_path):
+    np.testing.assert_allclose(read(tmp_path, data), read(tmp_path, JPEG), atol=3)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        pytest.param(b"", "empty", id="empty"),
+        pytest.param(b"<html>", "not an image", id="html"),
+        pytest.param(JPEG[:-900], "cut short", id="short-jpeg"),
+        pytest.param(JPEG[:1000] + JPEG[2000:], "damaged", id="jpeg-with-a-hole"),
+        pytest.param(PNG[:-900], "truncated", id="short-png"),
+        pytest.param(png_header(60_000, 60_000), "limit", id="enormous"),
+        pytest.param(encoded(Image.new("F", (4, 4)), "TIFF"), "floating-point", id="float"),
+    ],
+)
+def test_bad_images_are_named(data, message, tmp_path):
+    with pytest.raises(YoloError, match=f"misnamed.jpg: .*{message}"):
+        read(tmp_path, data)
+
+
+@pytest.mark.parametrize("warp", sorted({False, resize._WARP_IS_EXACT}))
+@pytest.mark.parametrize(
+    ("source", "target"),
+    [
+        ((64, 48), (32, 32)),
+        ((5, 3), (16, 9)),
+        ((1, 1), (4, 4)),
+        ((9, 7), (1, 1)),
+        ((8, 480), (8, 240)),
+    ],
+)
+def test_stretch_is_bilinear_with_aligned_corners(source, target, warp, monkeypatch):
+    """The last case is one where Darknet's own last row comes out black."""
+    monkeypatch.setattr(resize, "_WARP_IS_EXACT", warp)
+    expected = pixels = seeded_pixels(*source)
+    for axis, old, new in zip((1, 0), source, target, strict=True):
+        positions = np.linspace(0, old - 1, new)
+        expected = np.apply_along_axis(
+            lambda line, at: np.interp(at, range(len(line)), line), axis, expected, positions
+        )
+    np.testing.assert_allclose(stretch(pixels, *target), expected.transpose(2, 0, 1), atol=0.02)
+
+
+def test_letterbox_pads_with_a_half_and_rounds_the_margin_down():
+    planes = Placement.of((8, 3), (8, 8), letterbox=True).fill(np.full((3, 8, 1), 255, np.uint8))
+    assert planes[0, :, 0].tolist() == pytest.approx([0.5, 0.5, 1, 1, 1, 0.5, 0.5, 0.5])
