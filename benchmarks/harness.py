@@ -18,6 +18,10 @@ HERE = Path(__file__).parent
 YOLOCLI = Path(sys.executable).with_name("yolocli")
 Command = Sequence[object]
 
+# An installed package has its bytecode and a buffered stdout, whatever this shell prefers.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+os.environ.pop("PYTHONUNBUFFERED", None)
+
 # A process inherits its parent's peak memory, so a small one in between does the measuring.
 _MEASURE = """
 import os, sys, time

@@ -73,9 +73,9 @@ class Cfg:
         return self.last
 
     def conv(self, filters: int, size: int = 1, stride: int = 1) -> int:
-        window = ({"size": size, "pad": 1} if size > 1 else {}) | (
-            {"stride": stride} if stride > 1 else {}
-        )
+        window = {"size": size} | ({"pad": 1} if size > 1 else {})
+        if stride > 1:
+            window["stride"] = stride
         return self.add(
             "convolutional",
             filters=filters,
@@ -131,6 +131,7 @@ class Cfg:
         self.add(
             "convolutional",
             filters=255,
+            size=1,
             activation="logistic" if "new_coords" in keys else "linear",
         )
         return self.add(
@@ -141,7 +142,7 @@ class Cfg:
         return self.yolo(filters, anchors, mask, scale_x_y=2, new_coords=1, nms_kind="diounms")
 
     def region(self, classes: int, anchors: Anchors, **keys: object) -> "Cfg":
-        self.add("convolutional", filters=len(anchors) * (classes + 5), activation="linear")
+        self.add("convolutional", filters=len(anchors) * (classes + 5), size=1, activation="linear")
         self.add(
             "region", classes=classes, num=len(anchors), anchors=_pairs(anchors), softmax=1, **keys
         )

@@ -14,7 +14,7 @@ def drawn(side, xyxy, name="cat"):
 def test_the_label_grows_with_the_picture(side):
     picture = drawn(side, [0.25, 0.5, 0.75, 0.9])
     label_rows = (picture[: side // 2] != 128).any(axis=(1, 2)).sum()
-    assert max(13, side / 40) <= label_rows <= max(18, side / 20)
+    assert max(13, side / 45) <= label_rows <= max(18, side / 20)
     assert tuple(picture[side * 3 // 4, side // 4]) == class_colour(0)
 
 

@@ -25,7 +25,7 @@ def draw_boxes(pixels: Pixels, boxes: Boxes, names: Sequence[str]) -> Image.Imag
     image = Image.fromarray(pixels)
     canvas = ImageDraw.Draw(image)
     scale = (image.width * image.height) ** 0.5
-    line, letters = max(round(scale / 300), 1), max(round(scale / 38), 11)
+    line, letters = max(round(scale / 300), 1), max(round(scale / 46), 11)
     rows = list(
         zip(
             boxes.xyxy.round().astype(int).tolist(),

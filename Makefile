@@ -1,0 +1,44 @@
+PYTHON ?= python3
+VENV ?= .venv
+DATA ?= ../shared/data
+BIN := $(VENV)/bin
+PEERS := $(VENV)/peers
+
+.PHONY: demo install test test-cuda lint bench
+
+demo: install ## Detect on the sample photographs, and draw the boxes into demo/.
+	$(BIN)/yolocli detect samples --draw demo --force
+
+install: $(VENV)/.installed
+
+test: $(VENV)/.installed-dev
+	$(BIN)/pytest
+
+test-cuda: $(VENV)/.installed-dev ## The parity tests on an NVIDIA GPU. CUDA=cuda12 suits older drivers.
+	$(BIN)/pip install --quiet --editable '.[$(or $(CUDA),cuda)]'
+	$(BIN)/pytest -m cuda
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+bench: install $(PEERS)/.installed
+	$(BIN)/python benchmarks/detect.py --opencv $(PEERS)/bin/python --data $(DATA) $(ARGS)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@ $(VENV)/.installed
+
+# The peers need OpenCV 4, so they get an environment of their own.
+$(PEERS)/.installed: benchmarks/peers.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet --requirement $<
+	touch $@
