@@ -7,7 +7,8 @@ import sys
 import numpy as np
 
 from yolocli.network.weights import Weights
-from yolocli.runtime.lowering import lower
+from yolocli.runtime.cpu import lower_for_cpu
+from yolocli.runtime.lowering import Graph
 from yolocli.runtime.ort import open_session, session_options
 
 YOLOCLI = [sys.executable, "-m", "yolocli"]
@@ -31,10 +32,18 @@ def write_cfg(folder, text, name="net.cfg"):
 
 
 def run_layers(network, weights, batch):
-    """Return the last layer's output for a batch of planar images."""
-    model = weights.with_suffix(".onnx")
-    lower(network.input, network.nodes[-1].output, Weights(weights, network), model, "batch")
-    return open_session(model, session_options(1)).run(None, {"images": np.float32(batch)})[0]
+    """Return the last layer's output for a batch of planar images. Both lowerings must agree."""
+    graph, stored = (network.input, network.nodes[-1].output), Weights(weights, network)
+    portable, tuned = weights.with_name("portable.onnx"), weights.with_name("tuned.onnx")
+    Graph(stored, portable).write(*graph, "batch")
+    lower_for_cpu(*graph, stored, tuned)
+    (together,) = open_session(portable, session_options(1)).run(
+        None, {"images": np.float32(batch)}
+    )
+    session = open_session(tuned, session_options(1))
+    singly = np.concatenate([session.run(None, {"images": np.float32([x])})[0] for x in batch])
+    np.testing.assert_allclose(singly, together, rtol=1e-5, atol=1e-5)
+    return singly
 
 
 def rows_of(detections):

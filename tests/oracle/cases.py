@@ -138,7 +138,8 @@ ANCHORS = "classes=3 num=4 anchors=5,7,9,6,12,14,20,17"
 def two_heads(keys, section="yolo", entries=5, activation="linear", start=None):
     last = conv(2 * (entries + 3), "size=3 pad=1", activation)
     return (
-        f"{start or net(32, 24)}{TRUNK}{last} [{section}] mask=0,1 {ANCHORS} {keys} [route] layers=-3"
+        f"{start or net(32, 24)}{TRUNK}{last} [{section}] mask=0,1 {ANCHORS} {keys}"
+        " [route] layers=-3"
         f"{conv(8, 'size=3 stride=2 pad=1', 'leaky')}{last}"
         f" [{section}] mask=1,3 {ANCHORS} {keys}"
     )

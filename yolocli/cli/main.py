@@ -1,5 +1,6 @@
 """The root command, and what every command does on an error, a signal or a closed pipe."""
 
+import gc
 import io
 import os
 import signal
@@ -76,7 +77,13 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", newline="\n")
     # Unwind on SIGTERM too, so that nothing is left half-written.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    cli(prog_name="yolocli")
+    # Imports make some 100,000 objects that live to the end. Collecting less often at the start,
+    # and not at all on the way out, saves a good part of a short run.
+    gc.set_threshold(50_000)
+    try:
+        cli(prog_name="yolocli")
+    finally:
+        gc.freeze()
 
 
 def _discard_stdout() -> None:

@@ -41,7 +41,7 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "selu": _selu,
     "gelu": _gelu,
     "stair": _stair,
-    "swish": lambda x: x * x.apply("sigmoid"),
+    "swish": lambda x: x.apply("swish"),
     "mish": lambda x: x.apply("mish"),
     "hard_mish": lambda x: x * (x * 0.5 + 1).clip(0, 1),
     "normalize_channels": lambda x: _over_channels(x.apply("relu")),

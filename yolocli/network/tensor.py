@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 Shape = tuple[int, ...]
 Floats = NDArray[np.float32]
 Role = Literal["bias", "scale", "mean", "variance", "kernel"]
-Function = Literal["sigmoid", "tanh", "exp", "floor", "relu", "elu", "mish"]
+Function = Literal["sigmoid", "tanh", "exp", "floor", "relu", "elu", "mish", "swish"]
 
 
 class Stored(NamedTuple):

@@ -6,14 +6,13 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
-import numpy as np
-
 from yolocli.errors import YoloError
 from yolocli.files import reporting
 from yolocli.network.graph import Network
 from yolocli.network.weights import Weights
 from yolocli.runtime.cache import Entry, digest
-from yolocli.runtime.ort import onnxruntime, open_session, session_options
+from yolocli.runtime.devices import cpu_features
+from yolocli.runtime.ort import onnxruntime
 
 MODEL = "model.onnx"
 
@@ -22,9 +21,9 @@ def compile_portable(network: Network, weights: Weights) -> Entry:
     """Lower the network with a dynamic batch, leaving optimisation to the provider."""
 
     def build(folder: Path) -> None:
-        from yolocli.runtime.lowering import lower
+        from yolocli.runtime.lowering import Graph
 
-        lower(network.input, network.predictions(), weights, folder / MODEL, "batch")
+        Graph(weights, folder / MODEL).write(network.input, network.predictions(), "batch")
 
     return Entry(_key(network, weights, "portable"), build)
 
@@ -33,24 +32,13 @@ def compile_for_cpu(network: Network, weights: Weights) -> Entry:
     """Lower the network for one image, and lay its weights out for this processor."""
 
     def build(folder: Path) -> None:
-        from yolocli.runtime.lowering import lower
+        from yolocli.runtime.cpu import lower_for_cpu
 
-        plain = folder / "plain.onnx"
-        lower(network.input, network.predictions(), weights, plain, 1)
-        options = session_options(threads=1)
-        options.optimized_model_filepath = str(folder / MODEL)
-        # Weights in a file of their own are mapped into memory, not copied, and shared.
-        prefix = "session.optimized_model_external_initializers"
-        options.add_session_config_entry(f"{prefix}_file_name", "model.data")
-        options.add_session_config_entry(f"{prefix}_min_size_in_bytes", "1024")
         with runtime_errors(network):
-            open_session(plain, options)
-        plain.unlink()
-        plain.with_suffix(".data").unlink()
+            lower_for_cpu(network.input, network.predictions(), weights, folder / MODEL)
 
     # The layout depends on the vector width, and a home folder may be shared between machines.
-    features = np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
-    target = f"{onnxruntime.__version__} {platform.machine()} {features}"
+    target = f"{onnxruntime.__version__} {platform.machine()} {cpu_features()}"
     return Entry(_key(network, weights, target), build)
 
 
@@ -59,6 +47,8 @@ def runtime_errors(network: Network) -> Iterator[None]:
     """Report a failure inside ONNX Runtime, such as a lack of memory. They share no base class."""
     try:
         yield
+    except (YoloError, OSError):
+        raise
     except Exception as error:
         reason = (str(error).strip() or type(error).__name__).splitlines()[0]
         raise YoloError(f"ONNX Runtime failed: {reason}", network.path) from error

@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from contextlib import redirect_stdout, suppress
+from importlib import import_module
 from pathlib import Path
 
 from yolocli.errors import YoloError
@@ -21,6 +22,12 @@ class CudaError(YoloError):
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def cpu_features() -> list[str]:
+    """Name this processor's instruction sets. numpy has already asked it, on every platform."""
+    flags = import_module("numpy._core._multiarray_umath").__cpu_features__
+    return [name for name, present in flags.items() if present]
 
 
 def cuda_index(device: str) -> int | None:

@@ -14,7 +14,7 @@ from yolocli.network.tensor import Floats
 from yolocli.network.weights import Weights
 from yolocli.runtime import devices
 from yolocli.runtime.compiler import MODEL, compile_for_cpu, compile_portable, runtime_errors
-from yolocli.runtime.ort import Session, onnxruntime, open_session, session_options
+from yolocli.runtime.ort import Session, open_session, session_options
 
 # From one image's planar input to its predictions.
 Run = Callable[[Floats], Floats]
@@ -60,7 +60,8 @@ class CpuEngine:
         threads = 1 if many else self.workers
         if threads not in self._sessions:
             options = session_options(threads)
-            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+            # A memory plan would take a second copy of every buffer, and it saves no time.
+            options.enable_mem_pattern = False
             # Otherwise the idle threads go on spinning while the next image is decoded.
             options.add_session_config_entry("session.force_spinning_stop", "1")
             with runtime_errors(self._network):

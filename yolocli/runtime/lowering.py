@@ -1,10 +1,10 @@
 """Tensor operations as ONNX nodes. Importing onnx is slow, so only a cache miss comes here."""
 
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from yolocli.errors import YoloError
@@ -19,42 +19,50 @@ INPUT, OUTPUT = "images", "predictions"
 _INLINE_BYTES = 1024
 
 
-def lower(image: Tensor, output: Tensor, weights: Weights, path: Path, batch: int | str) -> None:
-    """Write the graph from `image` to `output` as an ONNX model. A named `batch` is dynamic.
+class Graph:
+    """Writes one ONNX model. Each operation of `Tensor` is a method here of the same name, which
+    gets the resulting tensor and the names of its inputs, and returns the name of its result.
 
-    Large arrays go one at a time into a `.data` file beside it, so they are never all in memory.
+    Large arrays go one at a time into a `.data` file beside the model, so that they are never all
+    in memory.
     """
-    with path.with_suffix(".data").open("wb") as data:
-        graph = _Graph(weights, data)
+
+    def __init__(self, weights: Weights | None, path: Path) -> None:
+        self._nodes: list[NodeProto] = []
+        self._constants: list[TensorProto] = []
+        self._weights = weights
+        self._path = path
+        self._data = path.with_suffix(".data")
+
+    def write(self, image: Tensor, output: Tensor, batch: int | str) -> None:
+        """Write the graph from `image` to `output`. A `batch` given by name is dynamic."""
+        self._data.write_bytes(b"")
         names = {image: INPUT}
         for tensor in walk([output], {image}):
             sources = [names[source] for source in tensor.inputs]
-            names[tensor] = getattr(graph, tensor.op)(tensor, *sources, **tensor.attrs)
-    nodes = [*graph.nodes, helper.make_node("Identity", [names[output]], [OUTPUT])]
-    inputs, outputs = (
-        [helper.make_tensor_value_info(name, TensorProto.FLOAT, (batch, *tensor.shape))]
-        for name, tensor in ((INPUT, image), (OUTPUT, output))
-    )
-    model = helper.make_model(
-        helper.make_graph(nodes, "darknet", inputs, outputs, graph.constants),
-        opset_imports=[helper.make_opsetid("", OPSET)],
-        ir_version=IR_VERSION,
-        producer_name="yolocli",
-    )
-    path.write_bytes(model.SerializeToString())
+            names[tensor] = getattr(self, tensor.op)(tensor, *sources, **tensor.attrs)
 
-
-class _Graph:
-    """One method for each operation of `Tensor`. It gets the result, and its inputs' names."""
-
-    def __init__(self, weights: Weights, data: IO[bytes]) -> None:
-        self.nodes: list[NodeProto] = []
-        self.constants: list[TensorProto] = []
-        self._weights = weights
-        self._data = data
+        nodes, needed = [helper.make_node("Identity", [names[output]], [OUTPUT])], {names[output]}
+        for node in reversed(self._nodes):
+            if node.output[0] in needed:
+                nodes.append(node)
+                needed.update(node.input)
+        constants = [constant for constant in self._constants if constant.name in needed]
+        inputs, outputs = (
+            [helper.make_tensor_value_info(name, TensorProto.FLOAT, (batch, *tensor.shape))]
+            for name, tensor in ((INPUT, image), (OUTPUT, output))
+        )
+        domains = sorted({node.domain for node in nodes})
+        model = helper.make_model(
+            helper.make_graph(nodes[::-1], "darknet", inputs, outputs, constants),
+            opset_imports=[helper.make_opsetid(name, 1 if name else OPSET) for name in domains],
+            ir_version=IR_VERSION,
+            producer_name="yolocli",
+        )
+        self._path.write_bytes(model.SerializeToString())
 
     def array(self, y: Tensor, values: Stored | Floats) -> str:
-        return self._floats(self._finite(self._read(values), values)[None])
+        return self.floats(self._finite(self._read(values), values)[None])
 
     def conv(
         self,
@@ -74,89 +82,95 @@ class _Graph:
                 factor = scale / np.sqrt(variance + 1e-5)
                 offset = (offset - factor * mean).astype(np.float32)
                 matrix = matrix * factor.astype(np.float32).reshape(-1, 1, 1, 1)
-        return self._node(
-            "Conv",
-            x,
-            self._floats(self._finite(matrix, bias)),
-            self._floats(self._finite(offset, bias)),
-            group=y.inputs[0].shape[0] // matrix.shape[1],
-            dilations=[window.dilation] * 2,
-            **_geometry(window),
-        )
+        return self.convolve(y, x, self._finite(matrix, bias), self._finite(offset, bias), window)
+
+    def convolve(self, y: Tensor, x: str, matrix: Floats, offset: Floats, window: Window) -> str:
+        groups = y.inputs[0].shape[0] // matrix.shape[1]
+        arrays = self.floats(matrix), self.floats(offset)
+        dilations = [window.dilation] * 2
+        return self.node("Conv", x, *arrays, group=groups, dilations=dilations, **geometry(window))
 
     def pool(self, y: Tensor, x: str, kind: str, window: Window) -> str:
-        return self._node("MaxPool" if kind == "max" else "AveragePool", x, **_geometry(window))
+        return self.node("MaxPool" if kind == "max" else "AveragePool", x, **geometry(window))
 
     def upsample(self, y: Tensor, x: str, factor: int) -> str:
-        return self._node(
+        return self.node(
             "Resize",
-            *(x, "", self._floats([1, 1, factor, factor])),
+            *(x, "", self.floats([1, 1, factor, factor])),
             mode="nearest",
             nearest_mode="floor",
             coordinate_transformation_mode="asymmetric",
         )
 
     def pad(self, y: Tensor, x: str, before: tuple[int, ...], after: tuple[int, ...]) -> str:
-        return self._node("Pad", x, self._ints([0, *before, 0, *after]))
+        return self.node("Pad", x, self.ints([0, *before, 0, *after]))
 
     def slice(self, y: Tensor, x: str, ranges: tuple[range, ...]) -> str:
         rows = [(part.start, part.stop, axis, part.step) for axis, part in enumerate(ranges, 1)]
-        return self._node("Slice", x, *map(self._ints, zip(*rows, strict=True)))
+        return self.node("Slice", x, *map(self.ints, zip(*rows, strict=True)))
 
     def reshape(self, y: Tensor, x: str) -> str:
-        return self._node("Reshape", x, self._ints([-1, *y.shape]))
+        return self.node("Reshape", x, self.ints([-1, *y.shape]))
 
     def transpose(self, y: Tensor, x: str, axes: tuple[int, ...]) -> str:
-        return self._node("Transpose", x, perm=[0, *(axis + 1 for axis in axes)])
+        return self.node("Transpose", x, perm=[0, *(axis + 1 for axis in axes)])
 
     def reduce(self, y: Tensor, x: str, kind: str, axes: tuple[int, ...]) -> str:
         shifted = [axis + 1 for axis in axes]
         if kind == "sum":
-            return self._node("ReduceSum", x, self._ints(shifted))
+            return self.node("ReduceSum", x, self.ints(shifted))
         if kind == "mean" and axes == (1, 2) and len(y.shape) == 3:
-            return self._node("GlobalAveragePool", x)
-        return self._node(f"Reduce{kind.title()}", x, axes=shifted)
+            return self.node("GlobalAveragePool", x)
+        return self.node(f"Reduce{kind.title()}", x, axes=shifted)
 
     def softmax(self, y: Tensor, x: str, axis: int) -> str:
-        return self._node("Softmax", x, axis=axis + 1)
+        return self.node("Softmax", x, axis=axis + 1)
 
     def apply(self, y: Tensor, x: str, function: str) -> str:
-        if function != "mish":
-            return self._node(function.title(), x)
-        # Softplus is slow on the CPU. With s = sigmoid(-x), tanh(softplus(x)) is 2/(1 + s*s) - 1.
-        s = self._node("Sigmoid", self._node("Neg", x))
-        divisor = self._node("Add", self._node("Mul", s, s), self._floats(1))
-        quotient = self._node("Div", x, divisor)
-        return self._node("Sub", self._node("Add", quotient, quotient), x)
+        if function == "mish":
+            return self.mish_of_negated(self.node("Neg", x))
+        if function == "swish":
+            return self.node("Mul", x, self.node("Sigmoid", x))
+        return self.node(function.title(), x)
+
+    def mish_of_negated(self, z: str) -> str:
+        """With s = sigmoid(z), mish(-z) = z - z / ((1 + s * s) / 2). Softplus is far slower."""
+        s = self.node("Sigmoid", z)
+        # HardSigmoid multiplies and adds in one pass. Its clipping to 0..1 never acts here.
+        mean = self.node("HardSigmoid", self.node("Mul", s, s), alpha=0.5, beta=0.5)
+        return self.node("Sub", z, self.node("Div", z, mean))
 
     def leaky(self, y: Tensor, x: str, slope: float) -> str:
-        return self._node("LeakyRelu", x, alpha=slope)
+        return self.node("LeakyRelu", x, alpha=slope)
 
     def clip(self, y: Tensor, x: str, low: float, high: float) -> str:
-        return self._node("Clip", x, self._floats(low), self._floats(high))
+        return self.node("Clip", x, self.floats(low), self.floats(high))
 
     def matmul(self, y: Tensor, a: str, b: str) -> str:
-        return self._node("MatMul", a, b)
+        return self.node("MatMul", a, b)
 
     def arithmetic(self, y: Tensor, a: str, b: str, kind: str) -> str:
-        return self._node(kind.title(), a, b)
+        return self.node(kind.title(), a, b)
 
     def concat(self, y: Tensor, *parts: str, axis: int) -> str:
-        return self._node("Concat", *parts, axis=axis + 1)
+        return self.node("Concat", *parts, axis=axis + 1)
 
     def opaque(self, y: Tensor, x: str, reason: str) -> str:
         raise YoloError(reason)
 
-    def _node(self, op: str, *inputs: str, **attributes: Any) -> str:
-        name = f"{op.lower()}{len(self.nodes)}"
-        self.nodes.append(helper.make_node(op, inputs, [name], name, **attributes))
+    def node(self, op: str, *inputs: str, **attributes: Any) -> str:
+        name = f"{op.lower()}{len(self._nodes)}"
+        self._nodes.append(helper.make_node(op, inputs, [name], name, **attributes))
         return name
 
     def _read(self, array: Stored | Floats) -> Floats:
-        return self._weights[array] if isinstance(array, Stored) else array
+        if not isinstance(array, Stored):
+            return array
+        assert self._weights
+        return self._weights[array]
 
     def _finite(self, values: Floats, origin: object) -> Floats:
-        if isinstance(origin, Stored) and not np.isfinite(values).all():
+        if self._weights and isinstance(origin, Stored) and not np.isfinite(values).all():
             raise YoloError(
                 f"layer {origin.layer} has weights that are not numbers.\n"
                 "Either training diverged, or the file is damaged or belongs to another cfg.",
@@ -164,30 +178,35 @@ class _Graph:
             )
         return values
 
-    def _ints(self, values: ArrayLike) -> str:
-        self.constants.append(numpy_helper.from_array(np.array(values, np.int64), self._name()))
-        return self.constants[-1].name
+    def ints(self, values: ArrayLike) -> str:
+        return self.constant(np.array(values, np.int64))
 
-    def _floats(self, values: ArrayLike) -> str:
-        floats = np.asarray(values, np.float32, order="C")
-        if floats.nbytes <= _INLINE_BYTES:
-            tensor = numpy_helper.from_array(floats, self._name())
+    def floats(self, values: ArrayLike) -> str:
+        return self.constant(np.asarray(values, np.float32))
+
+    def constant(self, values: NDArray[Any]) -> str:
+        name = f"constant{len(self._constants)}"
+        if values.nbytes <= _INLINE_BYTES:
+            tensor = numpy_helper.from_array(values, name)
         else:
-            tensor = TensorProto(name=self._name(), data_type=TensorProto.FLOAT, dims=floats.shape)
+            kind = helper.np_dtype_to_tensor_dtype(values.dtype)
+            tensor = TensorProto(name=name, data_type=kind, dims=values.shape)
             tensor.data_location = TensorProto.EXTERNAL
-            self._data.write(bytes(-self._data.tell() % 64))  # Aligned for vector loads.
-            file, offset = Path(self._data.name).name, self._data.tell()
-            for key, value in ("location", file), ("offset", offset), ("length", floats.nbytes):
+            with self._data.open("ab") as data:
+                data.write(bytes(-data.tell() % 64))  # Aligned for vector loads.
+                place = {
+                    "location": self._data.name,
+                    "offset": data.tell(),
+                    "length": values.nbytes,
+                }
+                data.write(np.ascontiguousarray(values).data)
+            for key, value in place.items():
                 tensor.external_data.add(key=key, value=str(value))
-            self._data.write(floats.data)
-        self.constants.append(tensor)
-        return tensor.name
-
-    def _name(self) -> str:
-        return f"constant{len(self.constants)}"
+        self._constants.append(tensor)
+        return name
 
 
-def _geometry(window: Window) -> dict[str, Any]:
+def geometry(window: Window) -> dict[str, Any]:
     before, after = window.padding
     return {
         "kernel_shape": [window.size] * 2,

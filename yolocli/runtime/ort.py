@@ -24,6 +24,6 @@ def session_options(threads: int) -> Any:
     return options
 
 
-def open_session(model: Path, options: Any, provider: Provider = CPU) -> Session:
+def open_session(model: Path | bytes, options: Any, provider: Provider = CPU) -> Session:
     # With the fallback on, a failure is printed to stdout and retried on another provider.
-    return Session(os.fspath(model), options, providers=[provider], enable_fallback=False)
+    return Session(model, options, providers=[provider], enable_fallback=False)

@@ -1,0 +1,57 @@
+"""Choosing the lowering for this machine's processor."""
+
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from onnx import parser
+
+from yolocli.network.tensor import Tensor, Window
+from yolocli.network.weights import Weights
+from yolocli.runtime.blocked import DOMAIN, BlockedGraph
+from yolocli.runtime.lowering import INPUT, Graph
+from yolocli.runtime.ort import open_session, session_options
+
+
+def lower_for_cpu(image: Tensor, output: Tensor, weights: Weights, path: Path) -> None:
+    """Write a model for one image at a time."""
+    block = block_size()
+    graph = BlockedGraph(weights, path, block) if block else Graph(weights, path)
+    graph.write(image, output, batch=1)
+
+
+@cache
+def block_size() -> int | None:
+    """Return the channels in a block, or None if the blocked kernels cannot be used here.
+
+    They are ONNX Runtime's internals, so they are tried before they are trusted.
+    """
+    model = parser.parse_model(
+        f'<ir_version: 8, opset_import: ["{DOMAIN}": 1]> probe (float[1,4,1,1] x) => '
+        f"(float[1,C,1,1] y) {{ y = {DOMAIN}.ReorderInput(x) }}"
+    )
+    try:
+        session = open_session(model.SerializeToString(), session_options(threads=1))
+        block = int(session.run(None, {"x": np.zeros((1, 4, 1, 1), np.float32)})[0].size)
+        return block if _agrees_with_plain(block) else None
+    except OSError:
+        raise
+    except Exception:  # An operator is missing. ONNX Runtime's errors share no base class.
+        return None
+
+
+def _agrees_with_plain(block: int) -> bool:
+    random = np.random.default_rng(0)
+    x = image = Tensor("input", [], (3, 9, 8))
+    for shape in (20, 3, 3, 3), (20, 1, 3, 3), (40, 20, 3, 3):
+        x = x.conv(random.standard_normal(shape, np.float32), Window(3)).leaky(0.1)
+    x = x.upsample(2).pool("max", Window(2))
+    feed = {INPUT: random.random((1, *image.shape), np.float32)}
+    outputs = []
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "probe.onnx")
+        for graph in Graph(None, path), BlockedGraph(None, path, block):
+            graph.write(image, x, batch=1)
+            outputs += open_session(path, session_options(threads=1)).run(None, feed)
+    return bool(np.allclose(outputs[0], outputs[1], atol=0.01))
