@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -128,7 +129,7 @@ def test_output_is_replaced_only_with_force_and_never_on_a_failed_start(detect, 
 
 
 @pytest.mark.parametrize(
-    "options", [("--draw", "photos"), ("-o", "photos/b.jpg"), ("-o", "model/case.weights")]
+    "options", [("--draw", "photos"), ("-o", "model/case.names"), ("-o", "model/case.weights")]
 )
 def test_inputs_are_never_replaced(detect, photos, tmp_path, options):
     before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
@@ -184,19 +185,70 @@ def test_a_full_disk_is_an_error(detect, photos):
 
 
 @posix
-def test_a_terminal_gets_a_bar_while_results_stay_in_the_pipe(model, photos):
+def test_a_terminal_gets_a_bar_and_results_stay_out_of_it(model, photos):
     import pty
 
     ours, theirs = pty.openpty()
     command, environment = [*YOLOCLI, "detect", photos, "-m", model], os.environ | {"TERM": "xterm"}
-    output = subprocess.check_output(command, stderr=theirs, env=environment, text=True)
-    assert len(records(output)) == 3
-    assert b"images/s" in os.read(ours, 65536)
+    with open(photos / "out", "w+") as file:
+        subprocess.check_call(command, stdout=file, stderr=theirs, env=environment)
+    assert len(records((photos / "out").read_text())) == 3
+    assert "━" in os.read(ours, 65536).decode()
+    # A pipe's reader prints on the same screen, so then there is only the summary.
+    assert len(subprocess.check_output(command, stderr=theirs, env=environment).splitlines()) == 3
+    assert re.fullmatch(rb"\d+ detections in 3 images, .* images/s on \S+\s+", os.read(ours, 65536))
 
 
 @pytest.mark.parametrize(
     "option",
-    ["--threshold=25", "--nms=nan", "--size=0", "--size=big", "--device=gpu", "--format=xls"],
+    [
+        "--threshold=25",
+        "--nms=nan",
+        "--size=0",
+        "--size=big",
+        "--device=gpu",
+        "--format=xls",
+        "--output=x.jpg",
+        "--output=x/",
+        "--draw=x.jpg",
+        "--format=voc",
+    ],
 )
 def test_wrong_usage_exits_2(detect, option):
     assert detect("a.png", option).returncode == 2
+
+
+def test_originals_in_the_draw_folder_are_never_replaced(detect, photos):
+    original = shutil.copy(photos / "sub/c.png", photos / "sub/a.png").read_bytes()
+    assert "holds input images" in detect("photos", "--draw", "photos/sub", "--force").stderr
+    done = detect("-", "--draw", "photos/sub", "--force", input="photos/a.png\n")
+    assert (done.returncode, (photos / "sub/a.png").read_bytes()) == (1, original)
+
+
+@posix
+def test_the_list_on_stdin_is_an_input_too(detect, photos, tmp_path):
+    (tmp_path / "list").write_text("photos/a.png\n")
+    with open(tmp_path / "list") as stdin:
+        assert "also an input" in detect("-", "-o", "list", "--force", stdin=stdin).stderr
+
+
+def test_a_run_with_no_result_leaves_the_output_alone(detect, tmp_path):
+    (tmp_path / "old.csv").write_text("precious")
+    (tmp_path / "bad.jpg").touch()
+    assert detect("bad.jpg", "-o", "old.csv", "--force").returncode == 1
+    assert (tmp_path / "old.csv").read_text() == "precious"
+
+
+@posix
+def test_work_goes_on_when_nobody_reads_stderr(model, photos):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [*YOLOCLI, "detect", "gone.jpg", photos, "-m", model]
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=writer)
+    assert (done.returncode, len(done.stdout.splitlines())) == (1, 3)
+
+
+def test_a_darknet_projects_list_works_from_anywhere(detect, photos):
+    (photos / "sub/train.txt").write_text("sub/c.png\nsub/gone.png\n")
+    done = detect("photos/sub/train.txt")
+    assert (paths(done), "train.txt:2: sub/gone.png" in done.stderr) == (["photos/sub/c.png"], True)

@@ -150,3 +150,19 @@ def test_names_through_a_data_file(entry, tmp_path):
     (tmp_path / "x.names").write_text("a\nb\n")
     (tmp_path / "x.data").write_text(f"classes = 2\n#names = old\ntrain = gone\nnames = {entry}\n")
     assert read_names(tmp_path / "x.data", 2) == ("a", "b")
+
+
+def test_stream_takes_one_array_and_reports_what_is_no_image(model):
+    detector, errors = Detector(model, size=np.int64(32)), []
+    assert [result.width for result in detector.stream(seeded_pixels(60, 40))] == [60]
+    assert list(detector.stream([None, Image.new("F", (4, 4))], errors.append)) == []
+    assert len(errors) == 2
+
+
+def test_a_data_files_own_names_win_over_those_in_the_working_directory(tmp_path, monkeypatch):
+    for folder, name in (tmp_path / "data", "other"), (tmp_path / "pets/data", "cat"):
+        folder.mkdir(parents=True)
+        (folder / "obj.names").write_text(name)
+    (folder / "obj.data").write_text("names = data/obj.names")
+    monkeypatch.chdir(tmp_path)
+    assert read_names(folder / "obj.data") == ("cat",)

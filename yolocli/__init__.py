@@ -6,14 +6,31 @@ from typing import TYPE_CHECKING
 from yolocli.errors import YoloError, YoloWarning
 
 if TYPE_CHECKING:
+    from yolocli.data.dataset import Dataset
+    from yolocli.data.reading import read_dataset
     from yolocli.result import Detection, Result
     from yolocli.runtime.detector import Detector
 
 __version__ = "0.1.0"
-__all__ = ["Detection", "Detector", "Result", "YoloError", "YoloWarning", "__version__"]
+__all__ = [
+    "Dataset",
+    "Detection",
+    "Detector",
+    "Result",
+    "YoloError",
+    "YoloWarning",
+    "__version__",
+    "read_dataset",
+]
 
 # These load on first use, so that the command line starts without numpy.
-_HOMES = {"Detection": "result", "Result": "result", "Detector": "runtime.detector"}
+_HOMES = {
+    "Dataset": "data.dataset",
+    "read_dataset": "data.reading",
+    "Detection": "result",
+    "Result": "result",
+    "Detector": "runtime.detector",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -20,28 +20,33 @@ _SYSTEM_FONTS = (
 _LONGEST_LABEL = 40
 
 
-def draw_boxes(pixels: Pixels, boxes: Boxes, names: Sequence[str]) -> Image.Image:
-    """Return an annotated copy. Lines and letters grow with the picture."""
+def draw_boxes(
+    pixels: Pixels,
+    boxes: Boxes,
+    names: Sequence[str],
+    notes: Sequence[str] | None = None,
+    colours: Sequence[Colour] | None = None,
+) -> Image.Image:
+    """Return an annotated copy. Lines and letters grow with the picture.
+
+    Unless `notes` and `colours` are given, a box gets its score and its class's colour.
+    """
     image = Image.fromarray(pixels)
     canvas = ImageDraw.Draw(image)
     scale = (image.width * image.height) ** 0.5
     line, letters = max(round(scale / 300), 1), max(round(scale / 46), 11)
-    rows = list(
-        zip(
-            boxes.xyxy.round().astype(int).tolist(),
-            boxes.class_id.tolist(),
-            boxes.score.tolist(),
-            strict=True,
-        )
-    )
-    for (x1, y1, x2, y2), class_id, _ in rows:
-        corners = (x1, y1, max(x2 - 1, x1), max(y2 - 1, y1))
-        canvas.rectangle(corners, outline=class_colour(class_id), width=line)
+    corners, class_ids = boxes.xyxy.round().astype(int).tolist(), boxes.class_id.tolist()
+    notes = notes or [f" {score:.2f}" for score in boxes.score.tolist()]
+    colours = colours or [class_colour(class_id) for class_id in class_ids]
+    for (x1, y1, x2, y2), colour in zip(corners, colours, strict=True):
+        canvas.rectangle((x1, y1, max(x2 - 1, x1), max(y2 - 1, y1)), outline=colour, width=line)
 
-    # Labels go over all the boxes. The best ones choose their places first and are pasted last.
+    # Labels go over all the boxes. The first ones choose their places first and are pasted last.
     placed: list[tuple[Image.Image, tuple[int, int]]] = []
-    for (x1, y1, _, y2), class_id, score in rows:
-        label = _label(names[class_id], class_id, f" {score:.2f}", letters)
+    for (x1, y1, _, y2), class_id, note, colour in zip(
+        corners, class_ids, notes, colours, strict=True
+    ):
+        label = _label(names[class_id], class_id, note, colour, letters)
         placed.append((label, _place(label, x1, y1, y2, image.size, placed[-64:])))
     for label, corner in reversed(placed):
         image.paste(label, corner)
@@ -76,13 +81,13 @@ def _place(
 
 
 @lru_cache(maxsize=512)
-def _label(name: str, class_id: int, suffix: str, size: int) -> Image.Image:
+def _label(name: str, class_id: int, suffix: str, colour: Colour, size: int) -> Image.Image:
     name = " ".join(name.split())[:_LONGEST_LABEL]
     font = _font_for(name, size)
     # Where no installed font has the name's letters, the class number says more than blanks do.
     text = (name if font else str(class_id)) + suffix
     font = font or ImageFont.load_default(size)
-    red, green, blue = colour = class_colour(class_id)
+    red, green, blue = colour
     margin = max(size // 5, 2)
     label = Image.new("RGB", (round(font.getlength(text)) + 2 * margin, size + 2 * margin), colour)
     ink = "black" if 0.3 * red + 0.59 * green + 0.11 * blue > 125 else "white"

@@ -26,6 +26,8 @@ class YoloError(Exception):
 
     def __init__(self, message: str, where: Location | StrPath | None = None) -> None:
         super().__init__(_placed(message, where))
+        self.problem = message
+        self.where = where
 
 
 class YoloWarning(UserWarning):
@@ -34,6 +36,12 @@ class YoloWarning(UserWarning):
 
 def warn(message: str, where: Location | StrPath | None = None) -> None:
     warnings.warn(_placed(message, where), YoloWarning, stacklevel=2)
+
+
+def counted(count: int, noun: str) -> str:
+    """Write "1 box" or "2 boxes"."""
+    plural = noun + ("es" if noun.endswith(("s", "x")) else "s")
+    return f"{count:,} {noun if count == 1 else plural}"
 
 
 def suggestion(word: str, choices: list[str]) -> str:

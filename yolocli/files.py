@@ -1,10 +1,12 @@
 """Reading users' text files, and writing files that are never seen half-written."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
+
+import xxhash
 
 from yolocli.errors import Location, StrPath, YoloError
 
@@ -28,7 +30,7 @@ def numbered_lines(stream: IO[str], name: StrPath) -> Iterator[tuple[Location, s
     for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE), ""), 1):
         where = Location(name, number)
         if "\0" in line:
-            raise YoloError("this is UTF-16 or binary data. Save the file as UTF-8 text.", where)
+            raise YoloError("expected UTF-8 text, but this is UTF-16 or binary data.", where)
         if len(line) == MAX_LINE:
             raise YoloError(f"the line is over the limit of {MAX_LINE:,} characters.", where)
         yield where, line.strip()
@@ -53,16 +55,12 @@ def read_lines(path: Path) -> list[tuple[Location, str]]:
         return list(numbered_lines(stream, path))
 
 
-def locate_listed(entry: str, folder: Path) -> str:
-    """Find a path that a file in `folder` lists: as Darknet does, else beside that file.
-
-    An entry that exists nowhere comes back as written, so that an error can quote it.
-    """
-    for spelling in (entry, entry.strip('"').replace("\\", "/")):
-        for candidate in (spelling, os.path.join(folder, spelling)):
-            if os.path.lexists(candidate):
-                return candidate
-    return entry
+def locate_listed(entry: str, folders: Iterable[StrPath]) -> Iterator[str]:
+    """Yield the existing paths that an entry of a list can mean, from each folder in turn."""
+    for spelling in dict.fromkeys((entry, entry.strip('"').replace("\\", "/"))):
+        for folder in folders:
+            if os.path.lexists(path := os.path.join(folder, spelling)):
+                yield path
 
 
 @contextmanager
@@ -86,3 +84,15 @@ def cache_folder() -> Path:
     from platformdirs import user_cache_path
 
     return user_cache_path("yolocli", appauthor=False)
+
+
+def digest(paths: Iterable[Path], extra: str = "") -> str:
+    """Hash the files' contents. Sizes and dates are not enough: copies and archives keep both."""
+    state = xxhash.xxh3_128(os.fsencode(extra))
+    buffer = memoryview(bytearray(2**18))
+    for path in paths:
+        with path.open("rb", buffering=0) as stream:
+            while count := stream.readinto(buffer):
+                state.update(buffer[:count])
+            state.update(str(stream.tell()).encode())
+    return state.hexdigest()

@@ -1,39 +1,30 @@
 """Image files as upright 8-bit RGB arrays."""
 
-import io
-import os
 import re
-import stat
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 import simplejpeg
 from numpy.typing import NDArray
-from PIL import Image, UnidentifiedImageError
+from PIL import Image
 
-from yolocli.errors import StrPath, YoloError
-from yolocli.files import atomic_write, reporting
+from yolocli.errors import StrPath
+from yolocli.files import atomic_write
+from yolocli.headers import DRAWN_NOTE, exif_orientation, open_image
 
 Pixels = NDArray[np.uint8]
 
-MAX_PIXELS = 250_000_000
-MAX_FILE_BYTES = 2**31
-
-# Naming the formats keeps Pillow from trying its others, some of which start outside programs.
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000", "TGA")
 # libjpeg's warnings that mean part of the picture is missing. It would fill that part with grey.
 _LOST_DATA = re.compile("premature end|bad huffman|bad arithmetic|instead of rst", re.IGNORECASE)
 _JPEG_END = b"\xff\xd9"
-_ORIENTATION_TAG = 0x0112
 
 
 def read_image(path: StrPath) -> Pixels:
     """Return (height, width, 3) RGB pixels, turned as the EXIF orientation says."""
-    with _opened(path) as (image, stream):
+    with open_image(path) as (image, stream):
+        # Pillow turns a TIFF itself while decoding.
+        orientation = 1 if image.format == "TIFF" else exif_orientation(image)
         pixels = (
             _decode_jpeg(stream)
             if image.format in ("JPEG", "MPO") and image.mode != "CMYK"
@@ -41,8 +32,7 @@ def read_image(path: StrPath) -> Pixels:
         )
         if pixels is None:
             pixels = to_rgb(image)
-        # Pillow turns a TIFF itself while decoding, and then drops the tag.
-        return _upright(pixels, _orientation(image))
+        return _upright(pixels, orientation)
 
 
 def to_rgb(image: Image.Image) -> Pixels:
@@ -61,39 +51,13 @@ def write_image(path: Path, image: Image.Image) -> None:
     """Save as the JPEG or PNG that the suffix asks for."""
     with atomic_write(path) as stream:
         if path.suffix.lower() == ".png":
-            image.save(stream, "PNG", compress_level=1)
+            from PIL.PngImagePlugin import PngInfo
+
+            notes = PngInfo()
+            notes.add_text("comment", DRAWN_NOTE)
+            image.save(stream, "PNG", compress_level=1, pnginfo=notes)
         else:
-            image.save(stream, "JPEG", quality=92, subsampling=0)
-
-
-def lift_pillow_limit() -> None:
-    """Leave MAX_PIXELS as the only limit. Pillow's own is global, so this is for programs only."""
-    Image.MAX_IMAGE_PIXELS = None
-    warnings.filterwarnings("ignore", module=r"PIL\.")
-
-
-@contextmanager
-def _opened(path: StrPath) -> Iterator[tuple[Image.Image, IO[bytes]]]:
-    """Read the header and check the limits. A failure to decode in the block is a YoloError."""
-    with reporting(path), open(path, "rb") as file:
-        status = os.fstat(file.fileno())
-        if status.st_size > MAX_FILE_BYTES:
-            raise YoloError(f"the file is over the limit of {MAX_FILE_BYTES:,} bytes.", path)
-        stream = file if stat.S_ISREG(status.st_mode) else io.BytesIO(file.read(MAX_FILE_BYTES))
-        try:
-            with Image.open(stream, formats=_FORMATS) as image:
-                if image.width * image.height > MAX_PIXELS:
-                    size = f"{image.width}x{image.height}"
-                    raise YoloError(f"{size} is over the limit of {MAX_PIXELS:,} pixels.", path)
-                yield image, stream
-        except YoloError:
-            raise
-        except UnidentifiedImageError:
-            if not status.st_size:
-                raise YoloError("the file is empty.", path) from None
-            raise YoloError(f"not an image in any of: {', '.join(_FORMATS)}.", path) from None
-        except Exception as error:  # Pillow's decoders raise many kinds on damaged data.
-            raise YoloError(f"cannot read the image: {error}.", path) from None
+            image.save(stream, "JPEG", quality=92, subsampling=0, comment=DRAWN_NOTE)
 
 
 def _decode_jpeg(stream: IO[bytes]) -> Pixels | None:
@@ -112,15 +76,8 @@ def _decode_jpeg(stream: IO[bytes]) -> Pixels | None:
     return pixels
 
 
-def _orientation(image: Image.Image) -> object:
-    try:
-        return image.getexif().get(_ORIENTATION_TAG)
-    except (SyntaxError, ValueError):  # Viewers show an image with broken EXIF as it is stored.
-        return None
-
-
-def _upright(pixels: Pixels, orientation: object) -> Pixels:
-    if orientation not in range(2, 9):
+def _upright(pixels: Pixels, orientation: int) -> Pixels:
+    if orientation == 1:
         return pixels
     import cv2
 

@@ -1,8 +1,11 @@
 """Class lists: `.names` files, and the `.data` files that point to them."""
 
+import os
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 
-from yolocli.errors import YoloError
+from yolocli.errors import YoloError, suggestion
 from yolocli.files import locate_listed, read_lines
 
 
@@ -17,21 +20,24 @@ def read_data_file(path: Path) -> dict[str, str]:
 
 
 def locate_from_data_file(entry: str, data_file: Path) -> Path | None:
-    """Find a path from a `.data` file, which was written for some other working directory."""
-    parts = Path(entry.replace("\\", "/")).parts
-    tails = (data_file.parent.joinpath(*parts[start:]) for start in range(1, len(parts)))
-    candidates = (
-        Path(locate_listed(entry, data_file.parent)),
-        data_file.absolute().parent.parent.joinpath(*parts),
-        *tails,
+    """Find a path from a `.data` file or a list, which was written for some working directory.
+
+    Places near the file come before ours, where another project may use the same names.
+    """
+    home, parts = data_file.parent, Path(entry.replace("\\", "/")).parts
+    tails = [os.path.join("", *parts[start:]) for start in range(1, len(parts))]
+    candidates = chain(
+        locate_listed(entry, [home, os.path.normpath(home / os.pardir)]),
+        (path for tail in tails for path in locate_listed(tail, [home])),
+        locate_listed(entry, [""]),
     )
-    return next((path for path in candidates if path.exists()), None)
+    return next(map(Path, candidates), None)
 
 
 def read_names(path: Path, count: int | None = None) -> tuple[str, ...]:
     """Read a class list, one name a line. If `count` is given, it must have that many."""
     if path.suffix.lower() == ".data":
-        path = _names_file(path)
+        path = names_file(path)
     lines = read_lines(path)
     while lines and not lines[-1][1]:
         lines.pop()
@@ -51,7 +57,7 @@ def read_names(path: Path, count: int | None = None) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _names_file(data_file: Path) -> Path:
+def names_file(data_file: Path) -> Path:
     entry = read_data_file(data_file).get("names")
     if not entry:
         raise YoloError("there is no 'names = FILE' line.", data_file)
@@ -59,3 +65,24 @@ def _names_file(data_file: Path) -> Path:
     if path is None:
         raise YoloError(f"it gives names = {entry}, but there is no such file.", data_file)
     return path
+
+
+def find_classes(entries: Iterable[str | int], names: Sequence[str], owner: str) -> list[int]:
+    """Return the classes given by name or number. A name wins, and its letter case may differ."""
+    found = []
+    for entry in entries:
+        text = str(entry).strip()
+        matches = []
+        if isinstance(entry, str):
+            matches = [i for i, name in enumerate(names) if name == text] or [
+                i for i, name in enumerate(names) if name.casefold() == text.casefold()
+            ]
+        if not matches and text.isdecimal() and len(text) < 10 and int(text) < len(names):
+            matches = [int(text)]
+        if not matches:
+            listed = f" It has: {', '.join(names[:20])}{', ...' if names[20:] else '.'}"
+            raise YoloError(
+                f"{owner} has no class {text!r}.{suggestion(text, list(names)) or listed}"
+            )
+        found += matches
+    return found

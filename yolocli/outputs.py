@@ -39,7 +39,10 @@ class OutputFolder:
 
 
 def check_outputs(
-    outputs: Iterable[Path], inputs: Callable[[], Iterable[StrPath]], force: bool
+    outputs: Iterable[Path],
+    inputs: Callable[[], Iterable[StrPath]],
+    force: bool,
+    follow_links: bool = True,
 ) -> None:
     """Refuse to replace anything without `force`, and an input even with it."""
     existing = {}
@@ -47,11 +50,13 @@ def check_outputs(
         if os.path.isdir(output):
             raise YoloError("this is a folder, but the output is a file.", output)
         if os.path.isfile(output):  # Devices and pipes, such as /dev/stdout, lose nothing.
-            existing[_identity(output)] = output
+            existing[_identity(output, follow_links)] = output
     if not existing:
         return
     for path in inputs():
-        if os.path.isfile(path) and (clash := existing.get(_identity(path))):
+        if os.path.isfile(path) and (
+            clash := existing.get(_identity(path, True)) or existing.get(_identity(path, False))
+        ):
             raise YoloError("this is also an input, and inputs are never replaced.", clash)
     if not force:
         first = next(iter(existing.values()))
@@ -59,6 +64,11 @@ def check_outputs(
         raise YoloError(f"the file exists{more}. Use --force to replace.", first)
 
 
-def _identity(path: StrPath) -> tuple[int, int]:
-    status = os.stat(path)
+def _identity(path: StrPath, follow_links: bool) -> tuple[int, int]:
+    status = os.stat(path, follow_symlinks=follow_links)
     return status.st_dev, status.st_ino
+
+
+def picture_name(name: str) -> str:
+    """Name the annotated copy of an image: JPEG and PNG stay, and the rest become JPEG."""
+    return name if name.lower().endswith((".jpg", ".jpeg", ".png")) else f"{name}.jpg"

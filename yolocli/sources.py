@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from yolocli.errors import StrPath, YoloError
+from yolocli.errors import StrPath, YoloError, warn
 from yolocli.files import locate_listed, numbered_lines, open_text, reporting
 
 STDIN = "-"
@@ -26,7 +26,7 @@ class Source(NamedTuple):
 
 
 def list_images(
-    sources: Iterable[StrPath], skip: Path | None = None
+    sources: Iterable[StrPath], skip: Path | None = None, quiet: bool = False
 ) -> Iterator[Source | YoloError]:
     """Yield the images of each source in order, and an error in place of what cannot be listed.
 
@@ -35,18 +35,27 @@ def list_images(
     for source in (os.fspath(source) for source in sources):
         try:
             if source == STDIN:
-                yield from _listed(sys.stdin.fileno(), "standard input", Path())
+                yield from _listed(
+                    sys.stdin.fileno(),
+                    "standard input (which takes paths, one a line)",
+                    [""],
+                    quiet,
+                )
             elif os.path.isdir(source):
                 yield from _in_folder(source, skip)
             elif source.lower().endswith(".txt"):
-                yield from _listed(source, source, Path(source).parent)
+                home = os.path.dirname(source)
+                above = os.path.normpath(os.path.join(home, os.pardir))
+                yield from _listed(source, source, ["", home, above], quiet)
             else:
                 yield Source(source, os.path.basename(source))
         except YoloError as error:
             yield error
 
 
-def walk_files(folder: str, skip: Path | None = None) -> Iterator[str | YoloError]:
+def walk_files(
+    folder: str, skip: Path | None = None, deep: bool = True
+) -> Iterator[str | YoloError]:
     """Yield the files below `folder` in sorted order. Hidden ones are left out."""
     skipped = os.path.realpath(skip) if skip else None
 
@@ -63,13 +72,14 @@ def walk_files(folder: str, skip: Path | None = None) -> Iterator[str | YoloErro
         except YoloError as error:
             yield error
             return
+        start = os.path.join(path, "")
         for name, is_folder in listing:
             if name.startswith(".") or name == "__MACOSX":
                 continue
-            if is_folder:
-                yield from visit(os.path.join(path, name), (*ancestors, real))
-            else:
-                yield os.path.join(path, name)
+            if not is_folder:
+                yield start + name
+            elif deep:
+                yield from visit(start + name, (*ancestors, real))
 
     return visit(folder, ())
 
@@ -87,10 +97,31 @@ def _in_folder(folder: str, skip: Path | None) -> Iterator[Source | YoloError]:
         raise YoloError("there are no images in this folder.", folder)
 
 
-def _listed(file: str | int, name: str, folder: Path) -> Iterator[Source]:
+def _listed(
+    file: str | int, name: str, folders: list[str], quiet: bool
+) -> Iterator[Source | YoloError]:
+    """Relative paths start from the first of `folders` that has them."""
+    empty = True
     with reporting(name), open_text(file) as stream:
-        for _, line in numbered_lines(stream, name):
-            if line:
-                path = locate_listed(line, folder)
-                if not line.startswith("#") or os.path.lexists(path):
-                    yield Source(path, os.path.basename(path))
+        for where, line in numbered_lines(stream, name):
+            path, *others = (list(dict.fromkeys(locate_listed(line, folders))) if line else []) or [
+                ""
+            ]
+            if not path and (not line or line.startswith("#")):
+                continue
+            empty = False
+            if not path and isinstance(file, str):
+                yield YoloError(f"{line}: No such file or directory.", where)
+                continue
+            if not quiet and (
+                rivals := [p for p in others if os.path.realpath(p) != os.path.realpath(path)]
+            ):
+                warn(
+                    f"{line} could also mean {rivals[0]}. "
+                    "As in Darknet, the working directory comes first.",
+                    where,
+                )
+                quiet = True
+            yield Source(path or line, os.path.basename(path or line))
+    if empty and isinstance(file, str):
+        raise YoloError("the list is empty.", file)

@@ -3,9 +3,10 @@ from typing import Any
 
 import click
 
-from yolocli.cli import options, terminal
+from yolocli.cli import options
+from yolocli.sources import IMAGE_SUFFIXES
 
-_FORMAT_OF_SUFFIX = {".csv": "csv", ".jsonl": "jsonl"}
+_PER_IMAGE = ("darknet", "voc", "bbox", "darkflow")
 
 
 @click.command()
@@ -20,27 +21,22 @@ _FORMAT_OF_SUFFIX = {".csv": "csv", ".jsonl": "jsonl"}
 @click.option(
     "--format",
     "format_name",
-    type=click.Choice(["table", "jsonl", "csv"], case_sensitive=False),
+    type=click.Choice(["table", "jsonl", "csv", "coco", *_PER_IMAGE], case_sensitive=False),
     help="[default: by the suffix of -o; else table on a terminal; else jsonl]",
 )
 @click.option(
-    "-o", "--output", type=options.ANY_PATH, help="Write the results here, not to stdout."
+    "-o",
+    "--output",
+    type=click.Path(allow_dash=True, readable=False),
+    help="A file, or a folder for formats with a file per image.",
 )
-@click.option(
-    "--draw",
-    metavar="FOLDER",
-    type=click.Path(path_type=Path, file_okay=False),
-    help="Save annotated copies here.",
-)
+@options.draw_option
 @options.force_option
 @options.quiet_option
-@click.pass_context
 def detect(
-    ctx: click.Context,
-    /,
     sources: tuple[str, ...],
     format_name: str | None,
-    output: Path | None,
+    output: str | None,
     draw: Path | None,
     force: bool,
     **settings: Any,
@@ -53,14 +49,21 @@ def detect(
     Examples:
         yolocli detect dog.jpg --draw drawn/
         yolocli detect photos/ -m pets.cfg --classes cat -o cats.csv
+        yolocli detect photos/ --format darknet -o photos/
         find . -name '*.jpg' | yolocli detect - | jq .detections
     """
     from yolocli.cli.detect_run import DetectRun
 
-    if output == Path("-"):
-        output = None
-    if format_name is None and output:
-        format_name = _FORMAT_OF_SUFFIX.get(output.suffix.lower(), "jsonl")
-    format_name = format_name or ("table" if terminal.on_terminal() else "jsonl")
-    if not DetectRun(sources, output, draw, force).run(format_name, settings):
-        ctx.exit(1)
+    if draw and draw.name.lower().endswith(IMAGE_SUFFIXES) and not draw.is_dir():
+        raise click.UsageError(
+            "--draw takes a folder, in which each picture keeps its image's name."
+        )
+    if format_name in _PER_IMAGE:
+        if output in (None, "-"):
+            raise click.UsageError(
+                f"--format {format_name} writes a file for each image. Give a folder with -o."
+            )
+        path: Path | None = Path(str(output))
+    else:
+        path, format_name = options.records_output(output, format_name)
+    DetectRun(sources, str(format_name), path, draw, force).run(settings)

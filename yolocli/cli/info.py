@@ -19,9 +19,7 @@ if TYPE_CHECKING:
 @options.model_options
 @options.report_format_option
 @options.quiet_option
-@click.pass_context
 def info(
-    ctx: click.Context,
     model_argument: str | None,
     model: str | None,
     weights: Path | None,
@@ -54,7 +52,6 @@ def info(
         _print(report)
     for problem in problems:
         terminal.error(str(problem))
-    ctx.exit(1 if problems else 0)
 
 
 def _describe(network: "Network") -> dict[str, Any]:
@@ -94,7 +91,7 @@ def _check_files(
     try:
         if path:
             fits = False
-            Weights(path, network)
+            Weights(path, network).check_values()
             fits = True
     except YoloError as error:
         problems.append(error)
@@ -110,7 +107,12 @@ def _print(report: dict[str, Any]) -> None:
     shape = "{width}x{height}x{channels}".format_map
     rows = [
         (
-            *(layer["index"], layer["type"], layer["detail"], shape(layer["output"])),
+            *(
+                layer["index"],
+                layer["type"].removesuffix("olutional"),
+                layer["detail"],
+                shape(layer["output"]),
+            ),
             f"{layer['parameters']:,}" if layer["parameters"] else "",
             f"{layer['bflops']:.3f}" if layer["bflops"] else "",
         )

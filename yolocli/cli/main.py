@@ -6,32 +6,37 @@ import os
 import signal
 import sys
 import warnings
-from typing import Any
 
 import click
 
 from yolocli import __version__
 from yolocli.cli import terminal
+from yolocli.cli.anchors import anchors
+from yolocli.cli.check import check
+from yolocli.cli.convert import convert
 from yolocli.cli.detect import detect
 from yolocli.cli.info import info
 from yolocli.cli.models import models
 from yolocli.cli.options import quiet_option
+from yolocli.cli.split import split
 from yolocli.errors import YoloError, YoloWarning
 
 
 class _Root(click.Group):
-    def invoke(self, ctx: click.Context) -> Any:
+    def invoke(self, ctx: click.Context) -> None:
+        # Worker threads have no click context, so whether to stay quiet is asked of this one.
+        def show(message: object, *_: object, **__: object) -> None:
+            if not ctx.meta.get(terminal.QUIET):
+                terminal.warning(str(message))
+
         with warnings.catch_warnings():
             warnings.simplefilter("always", YoloWarning)
-            warnings.showwarning = lambda message, *_, **__: terminal.warning(str(message))
+            warnings.showwarning = show
             try:
-                try:
-                    return super().invoke(ctx)
-                finally:
-                    sys.stdout.flush()
+                super().invoke(ctx)
+                sys.stdout.flush()
             except BrokenPipeError:
-                _discard_stdout()
-                ctx.exit(0)
+                pass
             except YoloError as error:
                 terminal.error(str(error))
             except OSError as error:
@@ -42,11 +47,11 @@ class _Root(click.Group):
                 )
             except KeyboardInterrupt:
                 ctx.exit(128 + signal.SIGINT)
-            try:
-                sys.stdout.flush()
-            except OSError:
-                _discard_stdout()
-            raise click.exceptions.Exit(1)
+        try:
+            sys.stdout.flush()
+        except OSError:
+            terminal.discard(sys.stdout)
+        ctx.exit(1 if ctx.meta.get(terminal.FAILED) else 0)
 
 
 @click.group(
@@ -64,7 +69,7 @@ def cli() -> None:
     """
 
 
-for command in (detect, info, models):
+for command in (detect, convert, anchors, check, split, info, models):
     cli.add_command(command)
 
 
@@ -72,6 +77,9 @@ def main() -> None:
     # Work is spread over images. numpy's and OpenCV's own thread pools would only get in the way.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        if getattr(sys, name) is None:  # The shell closed it.
+            setattr(sys, name, open(os.devnull, mode, errors="replace"))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A file name that is not UTF-8 goes out as the bytes that came in.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", newline="\n")
@@ -84,8 +92,3 @@ def main() -> None:
         cli(prog_name="yolocli")
     finally:
         gc.freeze()
-
-
-def _discard_stdout() -> None:
-    """Keep the interpreter from failing again when it flushes stdout on the way out."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

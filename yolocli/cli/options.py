@@ -1,5 +1,6 @@
 """The options that several commands share."""
 
+import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -22,7 +23,9 @@ def fraction(text: str) -> float:
     raise click.BadParameter(f"{text!r} is not a number from 0 to 1, such as 0.25.")
 
 
-def _size(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, int] | None:
+def parse_size(
+    ctx: click.Context, param: click.Parameter, text: str | None
+) -> tuple[int, int] | None:
     if text is None:
         return None
     match = re.fullmatch(r"([1-9][0-9]{0,8})(?:[xX]([1-9][0-9]{0,8}))?", text)
@@ -37,7 +40,7 @@ def _device(ctx: click.Context, param: click.Parameter, text: str) -> str:
     return text.lower()
 
 
-def _classes(
+def class_list(
     ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]
 ) -> list[str] | None:
     names = [name for text in texts for name in text.split(",") if name.strip()]
@@ -63,6 +66,8 @@ def together(*options: Callable[[F], F]) -> Callable[[F], F]:
 
 
 FILE = click.Path(path_type=Path, dir_okay=False, readable=False)
+FOLDER = click.Path(path_type=Path, file_okay=False, readable=False)
+LABEL_FORMAT = click.Choice(["darknet", "voc", "bbox", "coco"], case_sensitive=False)
 ANY_PATH = click.Path(path_type=Path, readable=False)
 
 quiet_option = click.option(
@@ -75,7 +80,7 @@ quiet_option = click.option(
 )
 force_option = click.option("--force", is_flag=True, help="Allow replacing existing output.")
 size_option = click.option(
-    "--size", metavar="N|WxH", callback=_size, help="Network input size.  [default: the cfg's]"
+    "--size", metavar="N|WxH", callback=parse_size, help="Network input size.  [default: the cfg's]"
 )
 report_format_option = click.option(
     "--format",
@@ -84,6 +89,45 @@ report_format_option = click.option(
     default=lambda: "table" if terminal.on_terminal() else "json",
     help="[default: table on a terminal, else json]",
 )
+resize_option = click.option(
+    "--resize",
+    type=click.Choice(["stretch", "letterbox"], case_sensitive=False),
+    help="[default: stretch, unless the cfg has letter_box=1]",
+)
+classes_option = click.option(
+    "--classes",
+    metavar="A,B",
+    multiple=True,
+    callback=class_list,
+    help="Keep only these, by name or number.",
+)
+draw_option = click.option(
+    "--draw", metavar="FOLDER", type=FOLDER, help="Save annotated copies here."
+)
+seed_option = click.option(
+    "--seed", metavar="N", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True
+)
+
+# These are named as read_dataset's arguments.
+_DATASET_KEYS = ("format", "split", "images", "names", "score_column")
+dataset_options = together(
+    click.option(
+        "--from", "format", type=LABEL_FORMAT, help="The labels' format.  [default: detected]"
+    ),
+    click.option("--split", metavar="NAME", help="Use only this split."),
+    click.option("--images", type=FOLDER, help="Where the images are, if that cannot be seen."),
+    click.option("--names", type=FILE, help="The class list, which fixes the classes' order."),
+    click.option(
+        "--score-column",
+        type=click.Choice(["last", "second"], case_sensitive=False),
+        help="Where six-column Darknet labels have their score.  [default: detected]",
+    ),
+)
+
+
+def take_dataset_options(settings: dict[str, Any]) -> dict[str, Any]:
+    return {key: settings.pop(key) for key in _DATASET_KEYS}
+
 
 model_options = together(
     click.option(
@@ -101,11 +145,7 @@ model_options = together(
 # These are named as Detector's arguments, and go to it as they are.
 detector_options = together(
     model_options,
-    click.option(
-        "--resize",
-        type=click.Choice(["stretch", "letterbox"], case_sensitive=False),
-        help="[default: stretch, unless the cfg has letter_box=1]",
-    ),
+    resize_option,
     click.option(
         "--threshold",
         type=fraction,
@@ -120,13 +160,7 @@ detector_options = together(
         show_default=True,
         help="Suppress overlaps above this.",
     ),
-    click.option(
-        "--classes",
-        metavar="A,B",
-        multiple=True,
-        callback=_classes,
-        help="Keep only these, by name or number.",
-    ),
+    classes_option,
     click.option(
         "--hierarchy-threshold",
         type=fraction,
@@ -152,3 +186,17 @@ detector_options = together(
         help="Images in a GPU batch.",
     ),
 )
+
+
+def records_output(output: str | None, format_name: str | None) -> tuple[Path | None, str]:
+    """Settle -o and --format for a stream of records. None stands for stdout."""
+    from yolocli.sources import IMAGE_SUFFIXES
+
+    if output in (None, "-"):
+        return None, format_name or ("table" if terminal.on_terminal() else "jsonl")
+    name = str(output).lower()
+    if name.endswith((*IMAGE_SUFFIXES, ".mp4", ".avi", ".mkv", ".mov", "/", os.sep)):
+        raise click.UsageError("-o takes a file for the records. For annotated copies, use --draw.")
+    if name.endswith(".json") and not format_name:
+        terminal.warning(f"{output} will hold JSON Lines, a record on each line (--format jsonl).")
+    return Path(str(output)), format_name or ("csv" if name.endswith(".csv") else "jsonl")

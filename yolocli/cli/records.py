@@ -5,7 +5,7 @@ import io
 import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from yolocli.cli import terminal
@@ -72,8 +72,14 @@ def record_writer(
     """Yield a function that writes a result to `output`, or else to stdout, at once."""
     layout = FORMATS[format_name](names)
     with _file(output) if output else _stdout() as write:
-        write(layout.header)
-        yield lambda result: write(layout.format(result))
+        header = layout.header
+
+        def write_record(result: Result) -> None:
+            nonlocal header
+            write(header + layout.format(result))
+            header = ""
+
+        yield write_record
 
 
 @contextmanager
@@ -90,12 +96,16 @@ def _stdout() -> Iterator[Callable[[str], None]]:
 
 @contextmanager
 def _file(path: Path) -> Iterator[Callable[[str], None]]:
-    whole = 0
+    """The file is opened by the first write, so a run with no result replaces nothing."""
+    stream, whole = None, 0
 
     def write(text: str) -> None:
-        nonlocal whole
+        nonlocal stream, whole
         data = rest = text.encode("utf-8", "surrogateescape")
         with reporting(path):
+            if stream is None:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                stream = stack.enter_context(path.open("wb", buffering=0))
             try:
                 while rest:
                     rest = rest[stream.write(rest) :]
@@ -105,10 +115,7 @@ def _file(path: Path) -> Iterator[Callable[[str], None]]:
                 raise
         whole += len(data)
 
-    with reporting(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        stream = path.open("wb", buffering=0)
-    with stream:
+    with ExitStack() as stack:
         yield write
 
 

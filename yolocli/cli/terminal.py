@@ -2,10 +2,11 @@
 
 import os
 import re
+import stat
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 from unicodedata import combining, east_asian_width
 
 import click
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress, ProgressColumn
 
 QUIET = "yolocli.quiet"
+FAILED = "yolocli.failed"
 
 # Control characters, line separators, direction overrides, and bytes that were not UTF-8.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -33,6 +35,8 @@ def is_quiet() -> bool:
 
 
 def error(message: str) -> None:
+    """Report a failure. The command may go on, but its exit status will be 1."""
+    click.get_current_context().meta[FAILED] = True
     _say("Error: ", "red", message)
 
 
@@ -49,12 +53,15 @@ def note(message: str) -> None:
 def _say(label: str, colour: str | None, message: str) -> None:
     if colour and sys.stderr.isatty() and not os.environ.get("NO_COLOR"):
         label = click.style(label, fg=colour, bold=True)
-    sys.stderr.write(label + "\n".join(map(printable, message.split("\n"))) + "\n")
+    try:
+        sys.stderr.write(label + "\n".join(map(printable, message.split("\n"))) + "\n")
+    except OSError:  # That nobody reads the messages is no reason to stop the work.
+        discard(sys.stderr)
 
 
-def counted(count: int, noun: str) -> str:
-    plural = noun + ("es" if noun.endswith(("s", "x")) else "s")
-    return f"{count:,} {noun if count == 1 else plural}"
+def discard(stream: TextIO) -> None:
+    """Send a broken stream nowhere, so that the last flush on the way out cannot fail."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def columns(text: str) -> int:
@@ -83,9 +90,16 @@ def shows_progress() -> bool:
 
 
 @contextmanager
-def counter(unit: str, total: Callable[[], int | None]) -> Iterator[Callable[[], None]]:
-    """Show a bar with `unit`s a second, on a terminal. Yields the function that adds one."""
-    if not shows_progress():
+def counter(
+    unit: str, total: Callable[[], int | None], streaming: bool = False, typing: bool = False
+) -> Iterator[Callable[[], None]]:
+    """Show a bar with `unit`s a second, on a terminal. Yields the function that adds one.
+
+    A bar would garble the screen if results are `streaming` into a pipe, whose reader prints on
+    the same terminal, or if the user is `typing` the input.
+    """
+    piped = streaming and stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode)
+    if not shows_progress() or piped or (typing and sys.stdin.isatty()):
         yield lambda: None
         return
     from rich import progress, text

@@ -9,7 +9,8 @@ from yolocli.errors import StrPath, YoloError, suggestion
 from yolocli.files import reporting
 from yolocli.models.catalog import CATALOG, DEFAULT_MODEL, Official, Remote
 from yolocli.models.download import Progress, download, is_cached
-from yolocli.names import read_names
+from yolocli.names import names_file, read_names
+from yolocli.sources import IMAGE_SUFFIXES
 
 # What training adds to a cfg's stem to name its weights.
 _CHECKPOINT = re.compile(r"_(best|last|final|ema|\d+)$", re.IGNORECASE)
@@ -38,6 +39,10 @@ class ModelFiles:
         if self.official and self.weights == self.official.weights.path:
             return self.official.remotes
         return ()
+
+    def all(self) -> list[Path]:
+        files = list(filter(None, (self.cfg, self.weights, self.names)))
+        return files + [names_file(path) for path in files if path.suffix.lower() == ".data"]
 
     def weights_file(self) -> Path:
         if self.weights is None:
@@ -86,7 +91,16 @@ def locate_model(
         hint = suggestion(path.stem, list(CATALOG)) or " 'yolocli models' lists the official ones."
         raise YoloError(f"there is no such file or official model.{hint}", given)
 
-    if path.suffix.lower() in (".onnx", ".pt", ".pth", ".pb", ".h5", ".tflite", ".engine"):
+    if path.suffix.lower() in (
+        ".onnx",
+        ".pt",
+        ".pth",
+        ".pb",
+        ".h5",
+        ".tflite",
+        ".engine",
+        *IMAGE_SUFFIXES,
+    ):
         raise YoloError("this is not a Darknet model. Give a .cfg or a .weights file.", given)
     if path.suffix.lower() not in (".weights", ".backup") and not _PARTIAL.search(path.name):
         weights_path = weights_path or _beside(path, [path.stem], ".weights")

@@ -1,5 +1,7 @@
 """A cfg as a checked network of layers."""
 
+import warnings
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -122,7 +124,18 @@ def read_network(path: Path, size: tuple[int, int] | None = None) -> Network:
     parameters = 0
     for layer, section in zip(layers, sections, strict=True):
         node = Node(layer, section, x, nodes)
-        x = node.output = layer.forward(x, node)
+        try:
+            x = node.output = layer.forward(x, node)
+        except YoloError as error:
+            if size and _builds(path):
+                width, height = size
+                problem = error.problem.partition("\n")[0]
+                raise YoloError(
+                    f"a size of {width}x{height} does not fit this network: {problem}\n"
+                    "Give --size in multiples of 32, or of 64 for P6 models.",
+                    error.where,
+                ) from None
+            raise
         parameters += sum(array.size for array in node.stored)
         _check_limits(node, parameters)
         nodes.append(node)
@@ -132,6 +145,13 @@ def read_network(path: Path, size: tuple[int, int] | None = None) -> Network:
             problem = f"has classes={head.classes}, but the last head has {network.head.classes}."
             raise node.error(problem, "classes")
     return network
+
+
+def _builds(path: Path) -> bool:
+    with warnings.catch_warnings(), suppress(YoloError):
+        warnings.simplefilter("ignore")
+        return bool(read_network(path))
+    return False
 
 
 def _read_layer(section: Section) -> Layer:

@@ -59,6 +59,18 @@ class Weights:
             values = values.reshape(-1, array.shape[0]).T
         return np.ascontiguousarray(values, np.float32).reshape(array.shape)
 
+    def check_values(self) -> None:
+        for array in self._offsets:
+            if np.isnan(self[array]).any():
+                raise self.not_numbers(array)
+
+    def not_numbers(self, array: Stored) -> YoloError:
+        return YoloError(
+            f"layer {array.layer} has weights that are not numbers.\n"
+            "Either training diverged, or the file is damaged or belongs to another cfg.",
+            self.path,
+        )
+
 
 def _likely_cause(start: bytes, payload: int, network: Network) -> str:
     """Explain why a file that begins with `start` has `payload` bytes after its header."""

@@ -5,32 +5,18 @@ import shutil
 import tempfile
 import time
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-import xxhash
-
 from yolocli.errors import warn
-from yolocli.files import cache_folder, reporting
+from yolocli.files import cache_folder, digest, reporting
 
 MAX_BYTES = 4 * 2**30
 
 _SEAL = "checksum"
 # An entry used more recently than this may still be in use, and is never evicted.
 _IN_USE_SECONDS = 24 * 3600
-
-
-def digest(paths: Iterable[Path], extra: str = "") -> str:
-    """Hash the files' contents. Sizes and dates are not enough: copies and archives keep both."""
-    state = xxhash.xxh3_128(os.fsencode(extra))
-    buffer = memoryview(bytearray(2**18))
-    for path in paths:
-        with path.open("rb", buffering=0) as stream:
-            while count := stream.readinto(buffer):
-                state.update(buffer[:count])
-            state.update(str(stream.tell()).encode())
-    return state.hexdigest()
 
 
 class Entry:

@@ -7,10 +7,10 @@ from functools import cache
 from pathlib import Path
 
 from yolocli.errors import YoloError
-from yolocli.files import reporting
+from yolocli.files import digest, reporting
 from yolocli.network.graph import Network
 from yolocli.network.weights import Weights
-from yolocli.runtime.cache import Entry, digest
+from yolocli.runtime.cache import Entry
 from yolocli.runtime.devices import cpu_features
 from yolocli.runtime.ort import onnxruntime
 

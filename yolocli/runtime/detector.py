@@ -1,11 +1,12 @@
 """The one path from pixels to boxes."""
 
+import operator
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from functools import partial
 from itertools import chain, islice
-from typing import Literal, TypeVar, overload
+from typing import Literal, TypeVar, cast, overload
 
 import cv2
 import numpy as np
@@ -16,16 +17,16 @@ from yolocli.errors import StrPath, YoloError
 from yolocli.images import Pixels, read_image, to_rgb
 from yolocli.models.download import Progress
 from yolocli.models.locate import locate_model
+from yolocli.names import find_classes
 from yolocli.network.graph import read_network
 from yolocli.network.layers.region import Region
 from yolocli.network.tree import Tree
 from yolocli.network.weights import Weights
-from yolocli.parallel import ordered_map
+from yolocli.parallel import ordered_map, usable_cores
 from yolocli.resize import Placement
 from yolocli.result import Result
-from yolocli.runtime.devices import usable_cores
 from yolocli.runtime.engine import Run, open_engine
-from yolocli.runtime.selection import Selection, class_flags
+from yolocli.runtime.selection import Selection
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -64,7 +65,7 @@ class Detector:
             raise YoloError("threads and batch must be at least 1.")
 
         files = locate_model(model, weights, names)
-        network = read_network(files.cfg, (size, size) if isinstance(size, int) else size)
+        network = read_network(files.cfg, _as_size(size))
         head = network.head
         if network.net.channels not in (1, 3):
             problem = f"the network takes {network.net.channels} channels, but images have 1 or 3."
@@ -75,13 +76,13 @@ class Detector:
         self.names = files.class_names(head.classes)
         self._letterbox = resize == "letterbox" if resize else network.letterbox
         tree = head.tree if isinstance(head, Region) else None
-        if isinstance(classes, str):
-            classes = classes.split(",")
+        if isinstance(classes, str | int):
+            classes = str(classes).split(",")
         self._selection = Selection(
             threshold,
             nms,
             head.nms_exponent,
-            None if classes is None else class_flags(classes, self.names),
+            None if classes is None else find_classes(classes, self.names, "the model"),
             Tree(files.tree(tree), head.classes) if tree else None,
             hierarchy_threshold,
         )
@@ -103,27 +104,26 @@ class Detector:
         An image is a path, a Pillow image, or a uint8 array that is RGB (height, width, 3) or
         grey (height, width).
         """
-        if isinstance(images, str | os.PathLike | np.ndarray | Image.Image):
+        if _is_one(images):
             return self._detect(_snapshot(images), partial(self._find, self._engine.runner(False)))
         return list(self.stream(images))
 
     def stream(
-        self, images: Iterable[Input], on_error: Callable[[YoloError], object] | None = None
+        self, images: Input | Iterable[Input], on_error: Callable[[YoloError], object] | None = None
     ) -> Iterator[Result]:
         """Yield a result for each image, in order, holding only a few images at a time.
 
         An unreadable image raises YoloError. With `on_error`, it is passed there and skipped.
         """
-        if isinstance(images, str | os.PathLike):
-            images = [images]
+        many = cast(Iterable[Input], [images] if _is_one(images) else images)
 
-        def attempt(image: str | Pixels, find: Find) -> Result | YoloError:
+        def attempt(image: str | Pixels | YoloError, find: Find) -> Result | YoloError:
             try:
                 return self._detect(image, find)
             except YoloError as error:
                 return error
 
-        with closing(self.map(attempt, map(_snapshot, images))) as outcomes:
+        with closing(self.map(attempt, map(_snapshot, many))) as outcomes:
             for outcome in outcomes:
                 if isinstance(outcome, Result):
                     yield outcome
@@ -152,7 +152,9 @@ class Detector:
         height, width = pixels.shape[:2]
         return Result(path, width, height, find(pixels).clipped(width, height), self.names)
 
-    def _detect(self, image: str | Pixels, find: Find) -> Result:
+    def _detect(self, image: str | Pixels | YoloError, find: Find) -> Result:
+        if isinstance(image, YoloError):
+            raise image
         if isinstance(image, str):
             return self.result(image, read_image(image), find)
         return self.result(None, image, find)
@@ -166,14 +168,31 @@ class Detector:
         return self._selection.apply(run(placement.fill(pixels)), placement, width, height)
 
 
-def _snapshot(image: Input) -> str | Pixels:
+def _as_size(size: object) -> tuple[int, int] | None:
+    if size is None:
+        return None
+    try:
+        width, height = map(operator.index, size if isinstance(size, Iterable) else (size, size))  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        raise YoloError(f"size must be a whole number or (width, height), not {size!r}.") from None
+    return width, height
+
+
+def _is_one(images: object) -> bool:
+    return isinstance(images, str | bytes | np.ndarray) or not isinstance(images, Iterable)
+
+
+def _snapshot(image: object) -> str | Pixels | YoloError:
     """Return a path, or a (height, width, 1 or 3) copy: the caller may reuse its buffer."""
     if isinstance(image, str | os.PathLike):
-        return os.fspath(image)
+        return os.fsdecode(image)
     if isinstance(image, Image.Image):
-        return to_rgb(ImageOps.exif_transpose(image))
+        try:
+            image = to_rgb(ImageOps.exif_transpose(image))
+        except (OSError, ValueError) as error:
+            return YoloError(f"cannot read the image: {error}.")
     if not isinstance(image, np.ndarray):
-        raise YoloError(
+        return YoloError(
             f"expected a path, an array or a Pillow image, found {type(image).__name__}."
         )
     if (
@@ -182,7 +201,7 @@ def _snapshot(image: Input) -> str | Pixels:
         or image.shape[2:] not in ((), (1,), (3,), (4,))
         or not image.size
     ):
-        raise YoloError(
+        return YoloError(
             "expected a uint8 array of (height, width, 3) or (height, width), found "
             f"{image.dtype} {image.shape}."
         )

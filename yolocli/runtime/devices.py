@@ -20,10 +20,6 @@ class CudaError(YoloError):
     """CUDA cannot be used. The message is the reason."""
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
 def cpu_features() -> list[str]:
     """Name this processor's instruction sets. numpy has already asked it, on every platform."""
     flags = import_module("numpy._core._multiarray_umath").__cpu_features__
@@ -32,7 +28,7 @@ def cpu_features() -> list[str]:
 
 def cuda_index(device: str) -> int | None:
     """Return the GPU that `device` asks for, or None for `auto` and `cpu`."""
-    match = re.fullmatch(r"auto|cpu|(cuda)(?::([0-9]{1,4}))?", device)
+    match = re.fullmatch(r"auto|cpu|(cuda)(?::([0-9]{1,4}))?", str(device))
     if not match:
         raise YoloError(f"the device must be auto, cpu, cuda or cuda:N, not {device!r}.")
     return int(match[2] or 0) if match[1] else None

@@ -171,11 +171,7 @@ class Graph:
 
     def _finite(self, values: Floats, origin: object) -> Floats:
         if self._weights and isinstance(origin, Stored) and not np.isfinite(values).all():
-            raise YoloError(
-                f"layer {origin.layer} has weights that are not numbers.\n"
-                "Either training diverged, or the file is damaged or belongs to another cfg.",
-                self._weights.path,
-            )
+            raise self._weights.not_numbers(origin)
         return values
 
     def ints(self, values: ArrayLike) -> str:

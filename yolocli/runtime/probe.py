@@ -9,6 +9,7 @@ import numpy as np
 from yolocli.errors import YoloError
 from yolocli.network.graph import read_network
 from yolocli.network.weights import Weights
+from yolocli.parallel import usable_cores
 from yolocli.runtime import devices
 from yolocli.runtime.engine import CpuEngine, CudaEngine
 from yolocli.runtime.ort import onnxruntime
@@ -30,7 +31,7 @@ def probe_devices() -> list[DeviceStatus]:
         zeros.write_bytes(bytes(16 + 4 * network.parameters))
         weights = Weights(zeros, network)
 
-        cores = devices.usable_cores()
+        cores = usable_cores()
         CpuEngine(network, weights, cores).runner(many=False)(np.zeros((3, 8, 8), np.float32))
         found = [
             DeviceStatus("cpu", True, f"{cores} cores, ONNX Runtime {onnxruntime.__version__}")

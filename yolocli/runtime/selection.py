@@ -1,12 +1,10 @@
 """From a network's predictions to detections: thresholds, NMS, and the way back to pixels."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from yolocli.boxes import Array, Boxes, cxcywh_to_xyxy, suppress
-from yolocli.errors import YoloError, suggestion
+from yolocli.boxes import Boxes, cxcywh_to_xyxy, suppress
 from yolocli.network.tensor import Floats
 from yolocli.network.tree import Tree
 from yolocli.resize import Placement
@@ -17,7 +15,7 @@ class Selection:
     threshold: float
     nms: float
     nms_exponent: float | None
-    wanted: Array | None  # A flag for each class, or None for all of them.
+    wanted: list[int] | None  # The classes to keep, or None for all of them.
     tree: Tree | None
     hierarchy_threshold: float
 
@@ -39,25 +37,6 @@ class Selection:
         fractions = cxcywh_to_xyxy(placement.undo(rows[box, :4].astype(np.float64)))
         boxes = Boxes(fractions, class_id, score)
         if self.wanted is not None:
-            boxes = boxes[self.wanted[class_id]]
+            boxes = boxes[np.isin(class_id, self.wanted)]
         boxes = suppress(boxes, self.nms, self.nms_exponent)
         return Boxes(boxes.xyxy * (width, height, width, height), boxes.class_id, boxes.score)
-
-
-def class_flags(classes: Iterable[str | int], names: Sequence[str]) -> Array:
-    """Flag the classes given by name or number. A name wins, and its letter case may differ."""
-    flags = np.zeros(len(names), bool)
-    for entry in classes:
-        text = str(entry).strip()
-        matches = []
-        if isinstance(entry, str):
-            matches = [i for i, name in enumerate(names) if name == text] or [
-                i for i, name in enumerate(names) if name.casefold() == text.casefold()
-            ]
-        if not matches and text.isdecimal() and len(text) < 10 and int(text) < len(names):
-            matches = [int(text)]
-        if not matches:
-            hint = suggestion(text, list(names)) or " 'yolocli info' lists the classes."
-            raise YoloError(f"the model has no class {text!r}.{hint}")
-        flags[matches] = True
-    return flags

@@ -58,7 +58,14 @@ class Node:
             values = value if isinstance(value, tuple) else (value,)
             if key in ("layers", "from"):
                 values = tuple(n if n >= 0 else self.index + n for n in values)
-            parts.append(f"{key}={','.join(map(str, values))}")
+            text = ",".join(map(str, values))
+            short = {
+                "size": f"{text}x{text}",
+                "stride": f"/{text}",
+                "activation": text,
+                "layers": text,
+            }
+            parts.append(short.get(key) or f"{key}={text}")
         return " ".join(parts)
 
     def error(self, problem: str, key: str | None = None) -> YoloError:

@@ -13,7 +13,7 @@ from yolocli.network.tensor import Tensor, concat
 
 
 @dataclass(frozen=True)
-class _Anchored(Head):
+class Anchored(Head):
     ignored = keys(
         "max show_details max_delta counters_per_class label_smooth_eps objectness_smooth "
         "iou_normalizer obj_normalizer cls_normalizer delta_normalizer uc_normalizer iou_loss "
@@ -77,7 +77,7 @@ class _Anchored(Head):
 
 
 @dataclass(frozen=True)
-class Yolo(_Anchored):
+class Yolo(Anchored):
     sections = ("yolo",)
     entries = 5
 
@@ -103,7 +103,7 @@ class Yolo(_Anchored):
 
 
 @dataclass(frozen=True)
-class GaussianYolo(_Anchored):
+class GaussianYolo(Anchored):
     """A head that also predicts the uncertainty of each coordinate, and lowers scores by it."""
 
     sections = ("gaussian_yolo",)

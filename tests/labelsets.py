@@ -1,0 +1,90 @@
+"""Writing small datasets by hand, and reading results back without yolocli."""
+
+import json
+from pathlib import Path
+from xml.etree import ElementTree
+
+from click.testing import CliRunner
+from PIL import Image
+
+from yolocli.cli.main import cli
+
+CAT, DOG = ("cat", 20, 10, 120, 60), ("dog", 100, 40, 180, 90)
+CAT_LINE, DOG_LINE = (
+    "0 0.350000 0.350000 0.500000 0.500000\n",
+    "1 0.700000 0.650000 0.400000 0.500000\n",
+)
+CORNERS = ("xmin", "ymin", "xmax", "ymax")
+IMAGE = (200, 100)
+
+
+def run(*arguments):
+    """Run a command in this process, which is quicker than starting one."""
+    return CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False)
+
+
+def make(root, files):
+    """Write files. A (width, height[, EXIF orientation]) is an image, and a dict is JSON."""
+    for number, (name, content) in enumerate(files.items()):
+        path = Path(root, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, tuple):
+            exif = Image.Exif()
+            exif[0x0112] = content[2] if content[2:] else 1
+            Image.new("RGB", content[:2], (128,) * 3).save(
+                path, "JPEG", exif=exif, comment=str(number)
+            )
+        elif isinstance(content, bytes):
+            path.write_bytes(content)
+        else:
+            path.write_bytes(
+                (content if isinstance(content, str) else json.dumps(content)).encode()
+            )
+    return root
+
+
+def xml(*boxes, size=IMAGE, filename="a.jpg", extra=""):
+    objects = "".join(
+        f"\n<object><name>{name}</name>{extra}<bndbox>"
+        + "".join(f"<{tag}>{value}</{tag}>" for tag, value in zip(CORNERS, corners, strict=True))
+        + "</bndbox></object>"
+        for name, *corners in boxes
+    )
+    sides = f"<size><width>{size[0]}</width><height>{size[1]}</height></size>" if size else ""
+    return f"<annotation><filename>{filename}</filename>{sides}{objects}</annotation>"
+
+
+def coco(files, categories=((3, "cat"), (18, "dog"))):
+    ids = {name: key for key, name in categories}
+    return {
+        "images": [
+            {"id": n, "file_name": name, "width": 200, "height": 100}
+            for n, name in enumerate(files)
+        ],
+        "categories": [{"id": key, "name": name} for key, name in categories],
+        "annotations": [
+            {"image_id": n, "category_id": ids[name], "bbox": [x1, y1, x2 - x1, y2 - y1]}
+            for n, boxes in enumerate(files.values())
+            for name, x1, y1, x2, y2 in boxes
+        ],
+    }
+
+
+def voc_boxes(folder):
+    """Return the boxes of each xml file below `folder`, by its name there."""
+    return {
+        path.relative_to(folder).as_posix()[:-4]: [
+            (found.findtext("name"), *(float(found.findtext(f"bndbox/{tag}")) for tag in CORNERS))
+            for found in ElementTree.parse(path).findall("object")
+        ]
+        for path in Path(folder).rglob("*.xml")
+    }
+
+
+def boxes_of(dataset):
+    return {
+        image.name: [
+            (dataset.names[b.class_id], *(round(v, 3) for v in b[1:5])) for b in image.labels
+        ]
+        for image in dataset.images
+    }

@@ -1,0 +1,209 @@
+import json
+import os
+from itertools import permutations
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from labelsets import CAT, CAT_LINE, DOG, DOG_LINE, IMAGE, coco, make, run, voc_boxes, xml
+from pycocotools.coco import COCO
+
+FORMATS = ("darknet", "voc", "bbox", "coco")
+PETS = {
+    **{f"JPEGImages/{name}.jpg": IMAGE for name in ("a", "night/a", "empty")},
+    "Annotations/a.xml": xml(DOG, CAT),
+    "Annotations/empty.xml": xml(),
+    "Annotations/night/a.xml": xml(DOG, extra="<difficult>1</difficult>"),
+    "ImageSets/Main/train.txt": "a\nempty\n",
+    "ImageSets/Main/val.txt": "night/a\n",
+}
+
+
+@pytest.fixture
+def pets(tmp_path, monkeypatch):
+    monkeypatch.chdir(make(tmp_path / "pets", PETS))
+    return tmp_path / "pets"
+
+
+def convert(*arguments):
+    done = run("convert", *arguments)
+    assert done.exit_code == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_bare_command_writes_a_new_folder_that_darknet_can_train_from(pets):
+    summary = convert("--from", "voc", "--to", "darknet")
+    assert summary["read"] == summary["written"] == {"images": 3, "boxes": 3, "classes": 2}
+    assert "difficult flag (now ordinary boxes): 1 box" in summary["lost"]
+    out = pets / summary["output"]
+    data = dict(line.split(" = ") for line in (out / "obj.data").read_text().splitlines())
+    assert (data["classes"], (out / data["names"]).read_text()) == ("2", "cat\ndog\n")
+    assert (out / data["backup"]).is_dir()
+    for key, expected in ("train", [DOG_LINE + CAT_LINE, ""]), ("valid", [DOG_LINE]):
+        images = [out / line for line in (out / data[key]).read_text().splitlines()]
+        assert all(image.is_file() for image in images)
+        assert [image.with_suffix(".txt").read_text() for image in images] == expected
+    # The output is not taken for part of the dataset, unless only it has the format.
+    assert convert("--to", "darknet")["output"] == "converted-darknet-2"
+    assert run("convert", "--from", "darknet", "--to", "voc").exit_code == 1
+
+
+def test_a_path_that_darknet_would_mangle_gets_relative_lists(pets):
+    done = run("convert", "--to", "darknet", "-o", "raw data", "--copy")
+    assert "from inside raw data" in done.stderr
+    assert (pets / "raw data/val.txt").read_text() == "obj/night/a.jpg\n"
+    assert not (pets / "raw data/obj/a.jpg").is_symlink()
+
+
+@pytest.mark.parametrize(("first", "second"), permutations(FORMATS, 2))
+def test_negatives_splits_and_subfolders_survive(first, second, pets, tmp_path):
+    convert("--to", first, "-o", tmp_path / "1")
+    convert(tmp_path / "1", "--to", second, "-o", tmp_path / "2")
+    convert(tmp_path / "2", "--to", "voc", "-o", tmp_path / "3")
+    assert voc_boxes(tmp_path / "3/Annotations") == {"a": [DOG, CAT], "empty": [], "night/a": [DOG]}
+    lists = {path.stem: path.read_text().split() for path in tmp_path.glob("3/ImageSets/Main/*")}
+    assert lists == {"train": ["a", "empty"], "val": ["night/a"]}
+
+
+@settings(max_examples=40)
+@given(st.data())
+def test_round_trips_are_exact(tmp_path_factory, data):
+    root = tmp_path_factory.mktemp("trip")
+    names = data.draw(
+        st.lists(
+            st.sampled_from(["cat", "a b", "猫", "<&>", "7", "=1,2", "#x"]), min_size=1, unique=True
+        )
+    )
+    expected = {}
+    for stem in data.draw(
+        st.lists(st.sampled_from(["a", "b.c", "d e", "train", "é"]), min_size=1, unique=True)
+    ):
+        size = data.draw(st.sampled_from([(1, 1), (333, 7), (4032, 3), (5, 60_001)]))
+        spans = [
+            st.lists(st.integers(0, side), min_size=2, max_size=2, unique=True).map(sorted)
+            for side in size
+        ]
+        boxes = data.draw(st.lists(st.tuples(st.sampled_from(names), *spans), max_size=4))
+        expected[stem] = [(name, x1, y1, x2, y2) for name, (x1, x2), (y1, y2) in boxes]
+        escaped = [
+            (name.replace("&", "&amp;").replace("<", "&lt;"), *box) for name, *box in expected[stem]
+        ]
+        make(
+            root / "0",
+            {
+                f"{stem}.jpg": size,
+                f"{stem}.xml": xml(*escaped, size=size),
+                "x.names": "\n".join(names),
+            },
+        )
+    for step, target in enumerate([*data.draw(st.permutations(FORMATS)), "voc"]):
+        assert (
+            convert(root / str(step), "--to", target, "-o", root / str(step + 1))["names"] == names
+        )
+    assert voc_boxes(root / "5/Annotations") == expected
+
+
+def test_one_coco_file_holds_every_image_once_and_pycocotools_loads_it(pets):
+    make(pets, {"ImageSets/Main/test.txt": "a\n"})
+    convert("--to", "coco", "-o", "all.json")
+    loaded = COCO(pets / "all.json")
+    assert [image["file_name"] for image in loaded.imgs.values()] == [
+        "a.jpg",
+        "empty.jpg",
+        "night/a.jpg",
+    ]
+    assert [(a["category_id"], a["bbox"], a["area"]) for a in loaded.imgToAnns[3]] == [
+        (2, [100, 40, 80, 50], 4000)
+    ]
+    assert loaded.loadRes([{"image_id": 1, "category_id": 1, "bbox": [0, 0, 1, 1], "score": 1}])
+
+
+def test_one_file_gives_one_with_the_folders_class_order(pets):
+    make(pets, {"Annotations/b.xml": xml(DOG)})
+    done = run("convert", "Annotations/b.xml", "--to", "darknet")
+    assert (done.stdout, "cat, dog" in done.stderr) == (DOG_LINE, True)
+    convert("Annotations/b.xml", "--to", "bbox", "-o", "one/")
+    assert os.listdir("one") == ["b.txt"]
+
+
+@pytest.mark.parametrize(
+    ("options", "names", "text"),
+    [
+        (["--rename", "cat=zebra"], "zebra dog", DOG_LINE + CAT_LINE),
+        (["--rename", "cat=dog,dog=cat"], "dog cat", DOG_LINE + CAT_LINE),
+        (["--rename", "cat,dog=pet"], "pet", "0" + DOG_LINE[1:] + CAT_LINE),
+        (["--rename", "cat=dog"], "dog", "0" + DOG_LINE[1:] + CAT_LINE),
+        (["--drop", "cat"], "dog", "0" + DOG_LINE[1:]),
+        (["--classes", "0"], "cat", CAT_LINE),
+        # voc_label.py's sums: ((100 + 180) / 2 - 1) / 200 and ((40 + 90) / 2 - 1) / 100.
+        (
+            ["--convention", "voc_label", "--drop", "cat"],
+            "dog",
+            "0 0.695000 0.640000 0.400000 0.500000\n",
+        ),
+    ],
+)
+def test_editing(options, names, text, pets):
+    assert convert("--to", "darknet", "-o", "out", *options)["names"] == names.split()
+    assert (pets / "out/obj/a.txt").read_text() == text
+
+
+def test_difficult_objects_go_only_on_request_and_voc_label_is_reversible(pets):
+    convert("--to", "darknet", "-o", "out", "--drop-difficult", "--convention", "voc_label")
+    convert("out", "--to", "voc", "-o", "back", "--convention", "voc_label")
+    assert voc_boxes(pets / "back/Annotations") == {"a": [DOG, CAT], "empty": [], "night/a": []}
+
+
+@pytest.mark.parametrize(
+    ("options", "box"), [((), (21, 10, 22, 60)), (("--decimals",), (21.1, 10.4, 21.3, 59.5))]
+)
+def test_voc_rounds_without_losing_a_thin_box(options, box, tmp_path):
+    make(tmp_path, {"in/x.json": coco({"a.jpg": [("cat", 21.1, 10.4, 21.3, 59.5)]})})
+    convert(tmp_path / "in", "--to", "voc", "-o", tmp_path / "out", *options)
+    assert voc_boxes(tmp_path / "out/Annotations") == {"a": [("cat", *box)]}
+
+
+def test_names_with_dots_reach_nothing_outside(tmp_path):
+    make(tmp_path, {"in/x.json": coco({"../../../a.jpg": [CAT], "/etc/b.jpg": []})})
+    convert(tmp_path / "in/x.json", "--to", "voc", "-o", tmp_path / "deep/out")
+    assert set(voc_boxes(tmp_path)) == {"deep/out/Annotations/a", "deep/out/Annotations/etc/b"}
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"Annotations/z.xml": xml(CAT, size=None)}, "--images"),
+        ({"Annotations/z.xml": "<annotation>"}, "z.xml:1"),
+        ({"Annotations/A.xml": xml(CAT), "JPEGImages/A.jpg": IMAGE}, "share one output"),
+    ],
+)
+def test_a_refusal_leaves_no_output(files, message, pets):
+    make(pets, files)
+    before = set(pets.rglob("*"))
+    done = run("convert", "--to", "darknet")
+    assert (done.exit_code, message in done.stderr, set(pets.rglob("*"))) == (1, True, before)
+
+
+def test_force_replaces_only_an_earlier_conversion(pets):
+    convert("--to", "darknet", "-o", "out")
+    make(pets, {"out/backup/trained.weights": "precious"})
+    before = snapshot(pets)
+    assert "--force" in run("convert", "--to", "darknet", "-o", "out").stderr
+    assert "also an input" in run("convert", "--to", "voc", "-o", ".", "--force").stderr
+    assert "also an input" in run("convert", "out", "--to", "voc", "-o", "out", "--force").stderr
+    assert snapshot(pets) == before
+    convert("--to", "darknet", "-o", "out", "--force", "--split", "train")
+    assert set(before) - set(snapshot(pets)) == {
+        pets / "out" / name for name in ("val.txt", "obj/night/a.txt", "obj/night/a.jpg")
+    }
+
+
+def test_many_repairs_take_a_line(tmp_path):
+    make(tmp_path, {f"in/{n}.xml": xml(("cat", 0, 0, 300, 50)) for n in range(40)})
+    done = run("convert", tmp_path / "in", "--to", "coco", "-o", "-")
+    assert (done.exit_code, done.stderr.count("\n")) == (0, 1)
+    assert "(40)" in done.stderr and "37 more" in done.stderr

@@ -1,0 +1,88 @@
+"""Simple charts, drawn with Pillow."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+from PIL import Image, ImageDraw, ImageFont
+
+from yolocli.draw import Colour
+
+Point = Sequence[float]
+
+_INK, _GRID = (40, 40, 40), (228, 228, 228)
+_ZOOM = 2  # Pillow does not smooth lines, so charts are drawn larger and then reduced.
+
+
+class Chart:
+    """A pair of axes from 0 to `limits`."""
+
+    def __init__(
+        self, title: str, axes: tuple[str, str], limits: Point, size: tuple[int, int] = (720, 640)
+    ) -> None:
+        width, height = (side * _ZOOM for side in size)
+        self._image = Image.new("RGB", (width, height), "white")
+        self._pen = ImageDraw.Draw(self._image)
+        self._font = ImageFont.load_default(13 * _ZOOM)
+        self._limits = [limit or 1 for limit in limits]
+        self._frame = left, top, right, bottom = (
+            56 * _ZOOM,
+            56 * _ZOOM,
+            width - 24 * _ZOOM,
+            height - 48 * _ZOOM,
+        )
+        self._pen.text(
+            (width / 2, 16 * _ZOOM), title, _INK, ImageFont.load_default(16 * _ZOOM), "mm"
+        )
+        self._pen.text(((left + right) / 2, height - 14 * _ZOOM), axes[0], _INK, self._font, "mm")
+        self._pen.text((8 * _ZOOM, top - 16 * _ZOOM), axes[1], _INK, self._font, "lm")
+        for tick in _ticks(self._limits[0]):
+            x, _ = self._at((tick, 0))
+            self._pen.line((x, top, x, bottom), _GRID, _ZOOM)
+            self._pen.text((x, bottom + 6 * _ZOOM), f"{tick:g}", _INK, self._font, "mt")
+        for tick in _ticks(self._limits[1]):
+            _, y = self._at((0, tick))
+            self._pen.line((left, y, right, y), _GRID, _ZOOM)
+            self._pen.text((left - 6 * _ZOOM, y), f"{tick:g}", _INK, self._font, "rm")
+        self._pen.rectangle(self._frame, outline=_INK, width=_ZOOM)
+
+    def dots(
+        self, points: Iterable[Point], colour: Colour, radius: float, outlined: bool = False
+    ) -> None:
+        for point in points:
+            self._pen.circle(
+                self._at(point),
+                radius * _ZOOM,
+                colour,
+                _INK if outlined else None,
+                2 * _ZOOM * outlined,
+            )
+
+    def line(self, points: Iterable[Point], colour: Colour, width: int = 2) -> None:
+        self._pen.line([self._at(point) for point in points], colour, width * _ZOOM, "curve")
+
+    def note(self, point: Point, text: str) -> None:
+        x, y = self._at(point)
+        anchor, gap = ("rb", -8 * _ZOOM) if x > self._frame[2] - 70 * _ZOOM else ("lb", 8 * _ZOOM)
+        self._pen.text(
+            (x + gap, y - 4 * _ZOOM),
+            text,
+            _INK,
+            self._font,
+            anchor,
+            stroke_width=2 * _ZOOM,
+            stroke_fill="white",
+        )
+
+    def image(self) -> Image.Image:
+        return self._image.reduce(_ZOOM)
+
+    def _at(self, point: Point) -> tuple[float, float]:
+        left, top, right, bottom = self._frame
+        x, y = (min(value / limit, 1) for value, limit in zip(point, self._limits, strict=True))
+        return left + x * (right - left), bottom - y * (bottom - top)
+
+
+def _ticks(limit: float) -> list[float]:
+    power = 10.0 ** math.floor(math.log10(limit / 5))
+    step = next(power * factor for factor in (1, 2, 5, 10) if limit / (power * factor) <= 10)
+    return [round(n * step, 10) for n in range(int(limit / step + 1e-9) + 1)]

@@ -1,0 +1,160 @@
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from yolocli.cli import options, terminal
+
+if TYPE_CHECKING:
+    from yolocli.boxes import Array
+    from yolocli.data.anchors import Anchors
+
+
+@click.command()
+@click.argument("dataset", type=options.ANY_PATH)
+@options.dataset_options
+@click.option(
+    "--count", type=click.IntRange(1, 100), help="Anchors to fit.  [default: 9, or the cfg's]"
+)
+@click.option(
+    "--size",
+    metavar="N|WxH",
+    callback=options.parse_size,
+    help="Network input size.  [default: 416, or the cfg's]",
+)
+@click.option(
+    "-m",
+    "--model",
+    metavar="NAME|FILE",
+    shell_complete=options.complete_model,
+    help="Fit for this model's heads, and compare with its anchors.",
+)
+@options.resize_option
+@options.seed_option
+@click.option(
+    "-o",
+    "--output",
+    type=options.FILE,
+    help="Write a copy of the model's cfg, fitted to the dataset.",
+)
+@click.option("--plot", type=options.FILE, help="Draw the boxes and anchors into this PNG or JPEG.")
+@options.report_format_option
+@options.force_option
+@options.quiet_option
+def anchors(
+    dataset: Path,
+    count: int | None,
+    size: tuple[int, int] | None,
+    model: str | None,
+    resize: str | None,
+    seed: int,
+    output: Path | None,
+    plot: Path | None,
+    format_name: str,
+    force: bool,
+    **reading: Any,
+) -> None:
+    """Fit anchor boxes to the labels in DATASET.
+
+    \b
+    Examples:
+        yolocli anchors data/train.txt --count 6 --size 416
+        yolocli anchors data/ -m yolov4-tiny -o pets.cfg --plot anchors.png
+    """
+    import numpy as np
+
+    from yolocli.data.anchors import box_sizes, fit_anchors, mean_iou
+    from yolocli.data.findings import report
+    from yolocli.data.reading import load_dataset, mend
+    from yolocli.files import atomic_write
+    from yolocli.models.locate import locate_model
+    from yolocli.network import rewrite
+    from yolocli.network.graph import read_network
+    from yolocli.outputs import check_outputs
+
+    if output and not model:
+        raise click.UsageError("-o writes a copy of a cfg, so it needs --model.")
+    network = read_network(locate_model(model).cfg, size) if model else None
+    size = network.size if network else size or (416, 416)
+    present, unit, decimals = rewrite.anchor_setup(network) if network else ([], size, 0)
+    count = count or len(present) or 9
+    letterbox = resize == "letterbox" if resize else bool(network and network.letterbox)
+    masks = (
+        rewrite.masks_for(network, count)
+        if network
+        else rewrite.share_out(count, count // 3 if count % 3 == 0 else 1)
+    )
+
+    labels = load_dataset(dataset, **reading)
+    inputs = [*labels.files, *([str(network.path)] if network else [])]
+    check_outputs(filter(None, (output, plot)), lambda: inputs, force)
+    mend(labels, sizes=letterbox or labels.format != "darknet")
+    report(finding for finding in labels.findings if finding.kind not in ("no-image", "no-labels"))
+    sizes = box_sizes(labels, size, letterbox) * np.divide(unit, size)
+    fitted = fit_anchors(sizes, count, seed, decimals if min(unit) > 32 else 4)
+    pairs = [[side if side % 1 else int(side) for side in pair] for pair in fitted.sizes.tolist()]
+
+    if masks and (unused := set(range(count)).difference(*masks)):
+        terminal.warning(
+            f"no mask of the cfg uses anchor {', '.join(map(str, sorted(unused)))}. "
+            "Add it to one before training."
+        )
+    if output and network:
+        with atomic_write(output) as stream:
+            stream.write(rewrite.rewrite_cfg(network, len(labels.names), pairs))
+    if plot:
+        _plot(plot, sizes, fitted, unit, "cells" if decimals else "pixels")
+    result = {
+        "anchors": pairs,
+        "mean_iou": round(fitted.mean_iou, 6),
+        "present_mean_iou": round(mean_iou(np.array(present), sizes), 6) if present else None,
+        "masks": masks,
+        "units": "cells" if decimals else "pixels",
+        "size": size,
+        "resize": "letterbox" if letterbox else "stretch",
+        "boxes": len(sizes),
+        "empty_boxes": sum(finding.kind == "empty" for finding in labels.findings),
+    }
+    click.echo(json.dumps(result) if format_name == "json" else _cfg_lines(result))
+
+
+def _cfg_lines(result: dict[str, Any]) -> str:
+    from yolocli.network.rewrite import format_anchors
+
+    before = result["present_mean_iou"]
+    lines = [
+        "# {boxes:,} boxes at {size[0]}x{size[1]}, {resize}, in {units}".format_map(result),
+        f"# mean IoU {result['mean_iou']:.4f}"
+        + (f"; the cfg's anchors give {before:.4f}" if before else ""),
+        f"anchors = {format_anchors(result['anchors'])}",
+        f"num = {len(result['anchors'])}",
+    ]
+    for number, mask in enumerate(result["masks"], 1):
+        head = (
+            f"head {number}"
+            if before
+            else f"grid {number}" + (", the finest" if number == 1 else "")
+        )
+        lines += [f"# {head}", f"mask = {','.join(map(str, mask))}"]
+    return "\n".join(lines)
+
+
+def _plot(path: Path, sizes: "Array", fitted: "Anchors", unit: tuple[int, int], units: str) -> None:
+    from yolocli.charts import Chart
+    from yolocli.data.anchors import shape_iou
+    from yolocli.draw import class_colour
+    from yolocli.images import write_image
+
+    title = f"{len(sizes):,} boxes and {len(fitted.sizes)} anchors, mean IoU {fitted.mean_iou:.3f}"
+    chart = Chart(title, (f"width, {units}", f"height, {units}"), unit)
+    shown = sizes[:: len(sizes) // 20_000 + 1]
+    nearest = shape_iou(fitted.sizes, shown).argmax(axis=0)
+    for index in range(len(fitted.sizes)):
+        chart.dots(
+            shown[nearest == index].tolist(), class_colour(index), 2 if len(shown) < 3000 else 1
+        )
+    for index, (w, h) in enumerate(fitted.sizes.tolist()):
+        chart.dots([(w, h)], class_colour(index), 7, outlined=True)
+        chart.note((w, h), f"{w:g},{h:g}")
+    write_image(path, chart.image())

@@ -1,0 +1,160 @@
+"""The work behind `yolocli convert`: read, edit, write, and say what changed."""
+
+import io
+import json
+import os
+import sys
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any, Literal
+
+import click
+
+from yolocli.cli import terminal
+from yolocli.data import editing, writing
+from yolocli.data.dataset import Dataset
+from yolocli.data.findings import report
+from yolocli.data.reading import load_dataset, mend
+from yolocli.data.repairs import shift
+from yolocli.data.staging import staged
+from yolocli.errors import YoloError
+from yolocli.files import atomic_write
+from yolocli.outputs import check_outputs
+
+
+@dataclass(frozen=True)
+class ConvertRun:
+    source: Path
+    reading: dict[str, Any]
+    target: str
+    output: str | None
+    image_files: Literal["link", "copy", "none"]
+    renames: list[tuple[str, str]]
+    drop: list[str] | None
+    classes: list[str] | None
+    drop_difficult: bool
+    keep_decimals: bool
+    convention: str
+    format_name: str
+    force: bool
+
+    def run(self) -> None:
+        dataset = load_dataset(self.source, **self.reading)
+        before = _totals(dataset)
+        inputs = [str(self.source), *dataset.files]
+        self._prepare(dataset)
+        lost = writing.losses(dataset, self.target, self.keep_decimals)
+
+        single = dataset.format != "coco" and dataset.files[-1:] == [str(self.source)]
+        output = self._choose_output(dataset, single)
+        if output is None or (single and self.target != "coco") or self._is_coco_file(output):
+            data = self._render(dataset)
+            if output is None:
+                sys.stdout.buffer.write(data)
+                if lost:
+                    terminal.warning(f"{self.target} cannot hold {'; '.join(lost)}.")
+                return
+            check_outputs([output], lambda: inputs, self.force)
+            with atomic_write(output) as stream:
+                stream.write(data)
+            lost += ["the splits"] if len(dataset.splits) > 1 else []
+            image_files = "none"
+        else:
+            with staged(output, lambda: inputs, self.force) as stage:
+                writing.FolderWriter(dataset, stage, self.image_files, self.keep_decimals).write(
+                    self.target
+                )
+            image_files = (
+                self.image_files if any(image.path for image in dataset.images) else "none"
+            )
+        self._print(
+            {
+                "from": dataset.format,
+                "to": self.target,
+                "output": str(output),
+                "read": before,
+                "written": _totals(dataset),
+                "names": dataset.names,
+                "splits": {name: len(images) for name, images in dataset.splits.items()},
+                "image_files": image_files,
+                "lost": lost,
+            }
+        )
+
+    def _prepare(self, dataset: Dataset) -> None:
+        shifted = self.convention == "voc_label"
+        if shifted and (dataset.format == "darknet") == (self.target == "darknet"):
+            raise click.UsageError("--convention applies between darknet and another format.")
+        mend(dataset, sizes={dataset.format, self.target} != {"darknet"}, boxes=False)
+        if shifted and dataset.format == "darknet":
+            for image in dataset.images:
+                shift(image, 0 if image.fractional else 1)
+        mend(dataset, sizes=False)
+        if self.target != "darknet":  # The other formats do not depend on the classes' order.
+            dataset.findings = [finding for finding in dataset.findings if finding.kind != "sorted"]
+        if not any(finding.severity == "error" for finding in dataset.findings):
+            writing.require_sizes(dataset, self.target)
+        report(dataset.findings)
+        if not dataset.images:
+            raise YoloError("there are no labelled images here.", self.source)
+        editing.edit_classes(dataset, self.renames, self.drop or [], self.classes or [])
+        if self.drop_difficult:
+            editing.drop_difficult(dataset)
+        if shifted and self.target == "darknet":
+            for image in dataset.images:
+                shift(image, -1)
+
+    def _choose_output(self, dataset: Dataset, single: bool) -> Path | None:
+        """Return the file or folder to write, or None for stdout."""
+        if self.output == "-" or (self.output is None and single):
+            if not single and self.target != "coco":
+                raise click.UsageError("only one label file, or --to coco, can go to stdout.")
+            return None
+        if self.output is None:
+            base = Path(f"converted-{self.target}")
+            names = (Path(f"{base}-{number}") if number > 1 else base for number in count(1))
+            return base if self.force else next(name for name in names if not os.path.lexists(name))
+        if single and (os.path.isdir(self.output) or self.output.endswith(("/", os.sep))):
+            return Path(self.output, dataset.images[0].name + writing.SUFFIXES[self.target])
+        return Path(self.output)
+
+    def _is_coco_file(self, output: Path) -> bool:
+        return self.target == "coco" and output.suffix.lower() == ".json"
+
+    def _render(self, dataset: Dataset) -> bytes:
+        if self.target != "coco":
+            render = writing.renderer(self.target, self.keep_decimals)
+            return render(dataset.images[0], dataset.names).encode()
+        stream = io.BytesIO()
+        writing.write_coco(stream, dataset.images, dataset.names)
+        return stream.getvalue()
+
+    def _print(self, summary: dict[str, Any]) -> None:
+        if self.format_name == "json":
+            click.echo(json.dumps(summary))
+            return
+        rows = [
+            (f"{verb} {summary[side]}", *(f"{n:,}" for n in summary[verb].values()))
+            for verb, side in (("read", "from"), ("written", "to"))
+        ]
+        terminal.print_table([("", "images", "boxes", "classes"), *rows], "<>>>")
+        click.echo()
+        images = {
+            "link": " (images are links to the originals)",
+            "copy": " (images copied)",
+            "none": "",
+        }
+        names = summary["names"]
+        notes = [
+            ("output", summary["output"] + images[summary["image_files"]]),
+            ("classes", ", ".join(names[:30]) + (", ..." if names[30:] else "")),
+            ("splits", ", ".join(f"{name} {n:,}" for name, n in summary["splits"].items())),
+            *(("not kept", loss) for loss in summary["lost"]),
+        ]
+        terminal.print_table([note for note in notes if note[1]], "<<")
+
+
+def _totals(dataset: Dataset) -> dict[str, int]:
+    boxes = sum(len(image.labels) for image in dataset.images)
+    return {"images": len(dataset.images), "boxes": boxes, "classes": len(dataset.names)}

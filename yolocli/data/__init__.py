@@ -1,0 +1,1 @@
+"""Labelled datasets: finding, reading, checking and writing them."""

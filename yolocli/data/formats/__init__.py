@@ -1,0 +1,1 @@
+"""One module for each label format. None of them knows another."""

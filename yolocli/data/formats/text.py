@@ -1,0 +1,68 @@
+"""Numbers and lines, as label files hold them."""
+
+import math
+import os
+import re
+
+from yolocli.errors import Location, YoloError
+from yolocli.files import MAX_TEXT_BYTES, reporting
+
+
+def read_bytes(path: str, limit: int = MAX_TEXT_BYTES) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as stream:
+            if (size := os.fstat(stream.fileno()).st_size) > limit:
+                raise YoloError(f"{size:,} bytes is over the limit of {limit:,} for labels.", path)
+            return stream.readall()
+    except OSError:
+        with reporting(path):
+            raise
+
+
+def read_rows(path: str) -> list[tuple[int, str]]:
+    """Return the number and text of each line that is neither blank nor a comment."""
+    try:
+        text = read_bytes(path).decode("utf-8").removeprefix("\ufeff")
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise YoloError("this is not UTF-8. Save the file as UTF-8 text.", path)
+    lines = enumerate(map(str.strip, text.splitlines()), 1)
+    return [(number, line) for number, line in lines if line and line[0] != "#"]
+
+
+def fields(line: str, at_least: int) -> list[str]:
+    """Cut a line at spaces or semicolons, where commas are decimal, or failing that at commas."""
+    if "," not in line and ";" not in line:
+        return line.split()
+    spaced = line.replace(";", " ").split()
+    if len(spaced) >= at_least and not any(field.endswith(",") for field in spaced[: at_least - 1]):
+        return spaced
+    return re.split(r"[,;\s]+", line.strip(",; "))
+
+
+def number(text: str | None, what: str, path: str, line: int) -> float:
+    """Read a finite number, with a decimal point or comma."""
+    try:
+        value = float((text or "").replace(",", "."))
+    except ValueError:
+        value = math.nan
+    if not abs(value) < 1e9:
+        found = repr(text.strip()[:30]) if text else "nothing"
+        raise YoloError(f"expected a number for {what}, found {found}.", Location(path, line))
+    return value
+
+
+def whole_pixels(low: float, high: float) -> tuple[int, int]:
+    """Round two edges, halves up. A span that would vanish gets the pixel that holds its middle."""
+    first, last = math.floor(low + 0.5), math.floor(high + 0.5)
+    if first < last:
+        return first, last
+    first = math.floor((low + high) / 2)
+    return first, first + 1
+
+
+def decimals(value: float) -> float:
+    """Round away the noise of arithmetic, and give a whole number as an int."""
+    value = round(value, 6)
+    return int(value) if value % 1 == 0 else value

@@ -1,0 +1,129 @@
+"""PASCAL VOC xml: corners in pixels, and classes by name."""
+
+import re
+from collections.abc import Sequence
+from html import escape
+from typing import Any
+
+from lxml import etree
+
+from yolocli.data.dataset import ClassNumbers, Label, LabeledImage
+from yolocli.data.findings import Finding
+from yolocli.data.formats.text import decimals, number, read_bytes, whole_pixels
+from yolocli.errors import Location, YoloError
+
+_PARSER = etree.XMLParser(
+    resolve_entities=False,
+    no_network=True,
+    remove_comments=True,
+    remove_pis=True,
+    remove_blank_text=True,
+    collect_ids=False,
+)
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def read(path: str, classes: ClassNumbers, findings: list[Finding]) -> LabeledImage:
+    root = _parse(path)
+    image = LabeledImage(source=path)
+    for element in root:
+        tag = element.tag.lower()
+        if tag == "object":
+            image.labels.append(_read_object(element, path, classes, findings))
+        elif tag == "size":
+            texts = {child.tag.lower(): child.text for child in element}
+            width, height = (
+                round(
+                    number((texts.get(side) or "").strip() or "0", side, path, element.sourceline)
+                )
+                for side in ("width", "height")
+            )
+            image.size = (width, height) if width > 0 and height > 0 else None
+        elif tag == "filename":
+            image.file_name = (element.text or "").strip()
+        elif len(element) and (nested := element.find(".//object")) is not None:
+            raise YoloError(
+                f"found an <object> inside <{tag}>, where VOC has none.",
+                Location(path, nested.sourceline),
+            )
+    return image
+
+
+def render(image: LabeledImage, names: Sequence[str], keep_decimals: bool = False) -> str:
+    assert image.size
+    span = (lambda low, high: (decimals(low), decimals(high))) if keep_decimals else whole_pixels
+    folder, _, stem = image.name.rpartition("/")
+    parts = [
+        f"<annotation>\n\t<folder>{_text(folder or 'JPEGImages')}</folder>\n"
+        f"\t<filename>{_text(stem + image.suffix)}</filename>\n"
+        f"\t<size>\n\t\t<width>{image.size[0]}</width>\n\t\t<height>{image.size[1]}</height>\n"
+        "\t\t<depth>3</depth>\n\t</size>\n\t<segmented>0</segmented>\n"
+    ]
+    for label in image.labels:
+        (x1, x2), (y1, y2) = span(label.x1, label.x2), span(label.y1, label.y2)
+        occluded = "\t\t<occluded>1</occluded>\n" if label.occluded else ""
+        parts.append(
+            f"\t<object>\n\t\t<name>{_text(names[label.class_id])}</name>\n"
+            f"\t\t<pose>{_text(label.pose) if label.pose else 'Unspecified'}</pose>\n"
+            f"\t\t<truncated>{label.truncated:d}</truncated>\n"
+            f"\t\t<difficult>{label.difficult or label.crowd:d}</difficult>\n{occluded}"
+            f"\t\t<bndbox>\n\t\t\t<xmin>{x1}</xmin>\n\t\t\t<ymin>{y1}</ymin>\n"
+            f"\t\t\t<xmax>{x2}</xmax>\n\t\t\t<ymax>{y2}</ymax>\n\t\t</bndbox>\n\t</object>\n"
+        )
+    return "".join(parts) + "</annotation>\n"
+
+
+def _parse(path: str) -> Any:
+    data = read_bytes(path)
+    try:
+        root = etree.fromstring(data.lstrip(b" \t\r\n") if b"<?xml" in data[:99] else data, _PARSER)
+    except etree.XMLSyntaxError as error:
+        raise YoloError(f"not valid XML: {error.msg}.", Location(path, error.lineno or 1)) from None
+    if b"<!ENTITY" in data or (b"\0" in data and next(root.iter(etree.Entity), None) is not None):
+        raise YoloError("it declares XML entities, which are not read. Write the text out.", path)
+    if root.tag != "annotation":
+        for element in root.iter("{*}*"):
+            element.tag = etree.QName(element).localname.lower()
+    if root.tag != "annotation":
+        raise YoloError(f"expected VOC's <annotation>, found <{root.tag}>.", path)
+    return root
+
+
+def _read_object(element: Any, path: str, classes: ClassNumbers, findings: list[Finding]) -> Label:
+    """Only direct children count: a <part> has a name and a box of its own."""
+    line = element.sourceline
+    texts: dict[str, str | None] = {}
+    boxes = []
+    for child in element:
+        if (tag := child.tag.lower()) == "bndbox":
+            boxes.append({corner.tag.lower(): corner.text for corner in child})
+        else:
+            texts[tag] = child.text
+    name = " ".join((texts.get("name") or "").split())
+    if not name or len(boxes) != 1:
+        raise YoloError("an <object> needs a <name> and one <bndbox>.", Location(path, line))
+    if "part" in texts:
+        findings.append(Finding("parts", path, line))
+    x1, y1, x2, y2 = (number(boxes[0].get(corner), corner, path, line) for corner in _CORNERS)
+    pose = (texts.get("pose") or "").strip()
+    return Label(
+        *(classes[name], x1, y1, x2, y2),
+        difficult=_flag(texts.get("difficult")),
+        truncated=_flag(texts.get("truncated")),
+        occluded=_flag(texts.get("occluded")),
+        pose="" if pose == "Unspecified" else pose,
+        line=line,
+    )
+
+
+def _flag(text: str | None) -> bool:
+    return text is not None and text != "0" and text.strip().lower() in ("1", "1.0", "true", "yes")
+
+
+def _text(text: str) -> str:
+    if text.isalnum():
+        return text
+    if _NOT_IN_XML.search(text):
+        raise YoloError(f"{text!r} has characters that XML cannot hold. Rename it.")
+    return escape(text, quote=False)

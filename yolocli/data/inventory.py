@@ -1,0 +1,164 @@
+"""The files in and around a dataset, sorted by what they are."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from yolocli.data import paths
+from yolocli.errors import YoloError
+from yolocli.sources import IMAGE_SUFFIXES, walk_files
+
+# `convert` leaves this file, which lists what it wrote, in each folder that it makes.
+MARKER = ".yolocli"
+
+_CLASS_LIST = re.compile(
+    r"(_?classes|class|labels?|labelmap|names|class_?(list|names)|predefined_classes)\.txt"
+    r"|.*\.names|.*\.labels"
+)
+_NEVER_LABELS = re.compile(r"(readme|licen[cs]e|requirements|counters_per_class)\b.*|anchors\.txt")
+# COCO's other files repeat the boxes of its instances, or have none.
+_OTHER_COCO = ("captions", "person_keypoints", "panoptic", "stuff", "image_info")
+_SAMPLES = 8
+
+
+class Inventory:
+    def __init__(self) -> None:
+        self.images: list[str] = []
+        self.class_lists: list[str] = []
+        self.descriptions: list[str] = []  # .data and .yaml files.
+        self.image_sets: list[str] = []  # The VOC devkit's lists of stems.
+        self._others: dict[tuple[str, str], list[str]] = defaultdict(list)  # By suffix and folder.
+        self._seen: set[str] = set()
+
+    def scan(self, folder: str, deep: bool = True, images_only: bool = False) -> None:
+        if os.path.abspath(folder) in self._seen or not os.path.isdir(folder):
+            return
+        found = []
+        for path in walk_files(folder, deep=deep):
+            if isinstance(path, YoloError):
+                raise path
+            if not images_only or path.lower().endswith(IMAGE_SUFFIXES):
+                found.append(path.removeprefix("." + os.sep))
+        self.add(found)
+
+    def add(self, files: Iterable[str]) -> None:
+        """Take in files, except those of folders that have been taken in already."""
+        fresh: dict[str, bool] = {}
+        for path in files:
+            folder, _, name = path.rpartition(os.sep)
+            if folder not in fresh:
+                fresh[folder] = os.path.abspath(folder) not in self._seen
+            if not fresh[folder]:
+                continue
+            lower = name.lower()
+            suffix = "." + lower.rpartition(".")[2]
+            if suffix in IMAGE_SUFFIXES:
+                self.images.append(path)
+            elif suffix in (".data", ".yaml", ".yml"):
+                self.descriptions.append(path)
+            elif suffix in (".xml", ".json"):
+                self._others[suffix, folder].append(path)
+            elif "imagesets" in folder.lower():
+                if folder.lower().endswith(os.path.join("imagesets", "main")) and suffix == ".txt":
+                    self.image_sets.append(path)
+            elif _CLASS_LIST.fullmatch(lower) and _kind_of_text(path) not in ("darknet", "bbox"):
+                self.class_lists.append(path)
+            elif suffix == ".txt" and not _NEVER_LABELS.fullmatch(lower):
+                self._others[suffix, folder].append(path)
+        self._seen.update(map(os.path.abspath, fresh))
+
+    def sort(self) -> dict[str, list[str]]:
+        """Group the remaining files as darknet, voc, bbox, coco, list, empty or other."""
+        stems = {paths.image_stem(os.path.basename(path)).casefold() for path in self.images}
+        groups: dict[str, list[str]] = defaultdict(list)
+        for (suffix, _), files in self._others.items():
+            if suffix == ".txt":
+                _sort_texts(files, stems, groups)
+            elif suffix == ".xml":
+                if any(_kind_of_markup(path) == "voc" for path in files[:_SAMPLES]):
+                    groups["voc"] += files
+            else:
+                wanted = (
+                    f for f in files if not os.path.basename(f).lower().startswith(_OTHER_COCO)
+                )
+                groups["coco"] += (path for path in wanted if _kind_of_markup(path) == "coco")
+        return {kind: files for kind, files in groups.items() if files}
+
+
+def kind_of_file(path: str) -> str:
+    return _kind_of_text(path) if path.lower().endswith(".txt") else _kind_of_markup(path)
+
+
+def converted_folders(files: Iterable[str], root: str) -> tuple[str, ...]:
+    """Return the folders below `root` that `convert` made, each with a final separator."""
+    folders = {
+        parent for f in {os.path.dirname(f) for f in files} for parent in Path(f, "x").parents
+    }
+    depth = len(paths.parts(root))
+    return tuple(
+        os.path.join(folder, "")
+        for folder in folders
+        if len(paths.parts(str(folder))) > depth and (folder / MARKER).is_file()
+    )
+
+
+def _sort_texts(files: list[str], image_stems: set[str], groups: dict[str, list[str]]) -> None:
+    """Sort one folder's text files. A few of them settle the format of all its labels."""
+    votes: Counter[str] = Counter()
+    for path in files:
+        if (kind := _kind_of_text(path)) in ("darknet", "bbox"):
+            votes[kind] += 1
+            if votes.total() == _SAMPLES:
+                break
+    folder_kind = votes.most_common(1)[0][0] if votes else "empty"
+    for path in files:
+        stem = paths.label_stem(os.path.basename(path))
+        # A file named after an image is its label whatever it holds, so that faults are reported.
+        if stem.casefold() not in image_stems or (
+            paths.split_word(stem) and _kind_of_text(path) == "list"
+        ):
+            kind = _kind_of_text(path)
+            if kind in ("list", "other") or (
+                kind == "empty" and paths.split_word(stem) == stem.lower()
+            ):
+                groups["other" if kind == "other" else "list"].append(path)
+                continue
+        groups[folder_kind].append(path)
+
+
+def _start(path: str, size: int) -> str:
+    """Return a file's first characters, for telling its kind. Reading it properly comes later."""
+    with suppress(OSError):
+        if os.path.isfile(path):
+            with open(path, "rb", buffering=0) as stream:
+                return stream.read(size).decode("ascii", "ignore").replace("\0", "")
+    return ""
+
+
+def _kind_of_text(path: str) -> str:
+    lines = (line.strip() for line in _start(path, 2048).splitlines())
+    line = next((line for line in lines if line and not line.startswith("#")), "")
+    if line.lower().rstrip('"').endswith(IMAGE_SUFFIXES):
+        return "list"
+    if re.match(r"[-+]?\d\S*([\s,;]+[-+.\d]\S*){3}", line):
+        return "darknet"
+    if line.isdecimal():
+        following = next((line for line in lines if line), "")
+        if re.match(r"([-.\d]+[\s,;]+){3}[-.\d]", following) or (line == "0" and not following):
+            return "bbox"
+    if not line:
+        return "empty" if os.path.isfile(path) else "other"
+    return "other"
+
+
+def _kind_of_markup(path: str) -> str:
+    start = _start(path, 2**16)
+    if re.search(r"<annotation[\s>/]", start, re.IGNORECASE):
+        return "voc"
+    is_coco = start.lstrip().startswith("{") and re.search(
+        r'"(images|annotations|licenses)"\s*:\s*\[', start
+    )
+    return "coco" if is_coco else "other"

@@ -1,0 +1,94 @@
+"""Writing a folder of files so that it appears whole, or not at all."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from yolocli.data import paths
+from yolocli.data.inventory import MARKER
+from yolocli.errors import YoloError
+from yolocli.files import reporting
+from yolocli.outputs import check_outputs
+
+
+class Stage:
+    """A hidden folder that collects the files meant for `target`. Names use "/"."""
+
+    def __init__(self, target: Path, folder: Path) -> None:
+        self.target = target
+        self._folder = os.path.join(folder, "")
+        self._made = {""}
+        self.names: dict[str, str] = {}  # By their case-folded form.
+
+    def reserve(self, name: str) -> str:
+        """Return the path to write `name` to."""
+        if (key := name.casefold()) in self.names:
+            both = " and ".join(dict.fromkeys((self.names[key], name)))
+            raise YoloError(f"two images would share one output, {both}. Rename one of them.")
+        self.names[key] = name
+        if (parent := name.rpartition("/")[0]) not in self._made:
+            os.makedirs(self._folder + parent, exist_ok=True)
+            self._made.add(parent)
+        return self._folder + name
+
+    def write(self, name: str, text: str) -> None:
+        with open(self.reserve(name), "xb") as stream:
+            stream.write(text.encode("utf-8", "surrogateescape"))
+
+    def lines(self, name: str, lines: Iterable[str]) -> None:
+        self.write(name, "".join(f"{line}\n" for line in lines))
+
+    def link(self, name: str, source: str, copy: bool) -> None:
+        path = self.reserve(name)
+        if not copy:
+            with suppress(OSError):  # Windows and some file systems allow no links.
+                return os.symlink(os.path.abspath(source), path)
+        shutil.copyfile(source, path)
+        return None
+
+
+@contextmanager
+def staged(target: Path, inputs: Callable[[], Iterable[str]], force: bool) -> Iterator[Stage]:
+    """Yield a stage, and publish it if the block succeeds.
+
+    In a folder that exists, only files of the same names are replaced, and those that an earlier
+    conversion left are removed. Both need `force`.
+    """
+    if target.exists() and not target.is_dir():
+        raise YoloError("this is a file, but the output is a folder.", target)
+    home = target if target.exists() else next(p for p in target.absolute().parents if p.exists())
+    folder = home / f".{os.urandom(6).hex()}.partial"
+    with reporting(target):
+        folder.mkdir()
+        try:
+            stage = Stage(target, folder)
+            yield stage
+            if not target.exists():
+                stage.lines(MARKER, list(stage.names.values()))
+                target.parent.mkdir(parents=True, exist_ok=True)
+                folder.rename(target)
+            else:
+                _merge(stage, folder, inputs, force)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _merge(stage: Stage, folder: Path, inputs: Callable[[], Iterable[str]], force: bool) -> None:
+    target, marker = stage.target, stage.target / MARKER
+    names, stale = list(stage.names.values()), set()
+    if marker.is_file():
+        listed = marker.read_text("utf-8", "surrogateescape").splitlines()
+        stale = {"/".join(paths.safe_parts(name)) for name in listed} - {*names, ""}
+    # Replacing a link loses nothing, unless the dataset is being read through that link.
+    touched = [target / name for name in (*names, *stale)]
+    check_outputs(touched, inputs, force, follow_links=False)
+    if marker.is_file() or len(os.listdir(target)) == 1:
+        stage.lines(MARKER, names)
+        names.append(MARKER)
+    for name in names:
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        os.replace(folder / name, target / name)
+    for name in stale:
+        (target / name).unlink(missing_ok=True)

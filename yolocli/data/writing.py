@@ -1,0 +1,183 @@
+"""A dataset written out in the layout that its format's tools expect."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from typing import IO, Literal
+
+from yolocli.data import paths
+from yolocli.data.dataset import Dataset, LabeledImage
+from yolocli.data.staging import Stage
+from yolocli.errors import YoloError, counted, warn
+
+Render = Callable[[LabeledImage, Sequence[str]], str]
+SUFFIXES = {"darknet": ".txt", "voc": ".xml", "bbox": ".txt", "coco": ".json", "darkflow": ".json"}
+
+# Where the images go that are in none of a dataset's splits.
+_REST = "other"
+_DARKNET_READS = (".jpg", ".png", ".bmp", ".ppm")
+
+
+def renderer(format_name: str, keep_decimals: bool = False) -> Render:
+    """Return the function that writes one image's labels as text."""
+    render: Render = import_module(f"yolocli.data.formats.{format_name}").render
+    return partial(render, keep_decimals=True) if keep_decimals else render  # type: ignore[call-arg]
+
+
+def require_sizes(dataset: Dataset, format_name: str) -> None:
+    """Refuse a conversion that needs a size that neither the labels nor an image gave."""
+
+    def needs_size(image: LabeledImage) -> bool:
+        if format_name in ("darknet", "bbox"):
+            return bool(image.labels) and image.fractional != (format_name == "darknet")
+        return True
+
+    if lacking := [image for image in dataset.images if not image.size and needs_size(image)]:
+        first = lacking[0]
+        cause = (
+            f"its image {first.path} cannot be read" if first.path else "its image was not found"
+        )
+        more = (
+            f" (nor for {len(lacking) - 1:,} more of the {len(dataset.images):,})"
+            if lacking[1:]
+            else ""
+        )
+        raise YoloError(
+            f"the labels give no image size{more}, and {cause}.\n"
+            "This conversion needs the sizes. Say where the images are with --images.",
+            first.where,
+        )
+
+
+def losses(dataset: Dataset, format_name: str, keep_decimals: bool) -> list[str]:
+    """List what the dataset has that `format_name` cannot hold."""
+    labels = [label for image in dataset.images for label in image.labels]
+    counts = {}
+    if format_name != "coco":
+        counts["score"] = sum(label.score is not None for label in labels)
+        crowds = "marked difficult" if format_name == "voc" else "now ordinary boxes"
+        counts[f"crowd flag ({crowds})"] = sum(label.crowd for label in labels)
+    if format_name != "voc":
+        counts["difficult flag (now ordinary boxes)"] = sum(label.difficult for label in labels)
+        counts["truncated, occluded or pose"] = sum(
+            bool(b.truncated or b.occluded or b.pose) for b in labels
+        )
+    if format_name == "bbox" or (format_name == "voc" and not keep_decimals):
+        counts["fractions of a pixel (rounded)"] = sum(
+            abs((x1 + 0.5) % 1 - 0.5)
+            + abs((y1 + 0.5) % 1 - 0.5)
+            + abs((x2 + 0.5) % 1 - 0.5)
+            + abs((y2 + 0.5) % 1 - 0.5)
+            > 0.04
+            for _, x1, y1, x2, y2, *_ in labels
+        )
+    lost = [f"{what}: {counted(count, 'box')}" for what, count in counts.items() if count]
+    if dataset.format == "coco":
+        lost.append("the image and category ids")
+    if format_name in ("darknet", "bbox") and dataset.format in ("voc", "coco"):
+        lost.append("the image sizes")
+    return lost
+
+
+def write_coco(stream: IO[bytes], images: list[LabeledImage], names: list[str]) -> None:
+    from yolocli.data.formats import coco
+
+    with coco.writer(stream, names, "Converted by yolocli") as add:
+        for image in images:
+            add(image, image.name + image.suffix)
+
+
+@dataclass(frozen=True)
+class FolderWriter:
+    dataset: Dataset
+    stage: Stage
+    image_files: Literal["link", "copy", "none"]
+    keep_decimals: bool = False
+
+    def write(self, format_name: str) -> None:
+        getattr(self, f"_{format_name}")()
+
+    def _darknet(self) -> None:
+        """Labels lie beside their images, the one place where every fork looks."""
+        self._labels("darknet", "obj/")
+        files = self._images("obj/", _darknet_suffix)
+        # Darknet deletes spaces from a .data file, and pjreddie's rewrites these words in a path.
+        root = os.path.join(os.path.abspath(self.stage.target), "")
+        if re.search(r"\s|images|JPEGImages|raw", root):
+            root = ""
+            warn(f"the lists are relative, so run Darknet from inside {self.stage.target}.")
+        lists: dict[str, str] = {}
+        for split, images in self._splits("train").items():
+            self.stage.lines(f"{split}.txt", (root + files[image.name] for image in images))
+            lists.setdefault(paths.canonical_split(split), f"{root}{split}.txt")
+        train = lists.get("train") or lists.get("trainval") or next(iter(lists.values()))
+        settings = {
+            "classes": len(self.dataset.names),
+            "train": train,
+            "valid": lists.get("valid") or lists.get("test") or train,
+            "names": f"{root}obj.names",
+            "backup": f"{root}backup",
+        }
+        self.stage.lines("obj.data", (f"{key} = {value}" for key, value in settings.items()))
+        self.stage.lines("obj.names", self.dataset.names)
+        self.stage.write("backup/.keep", "")
+        if odd := [name for name in files.values() if not name.endswith(_DARKNET_READS)]:
+            warn(
+                f"Darknet cannot read {counted(len(odd), 'image')}, such as {odd[0]}. "
+                "Save them as JPEG or PNG."
+            )
+        if odd := [name for name in files.values() if "images" in name or "raw" in name]:
+            warn(
+                f"pjreddie's Darknet looks for the wrong label where "
+                f"a name holds 'images' or 'raw', as in {odd[0]}."
+            )
+
+    def _voc(self) -> None:
+        self._labels("voc", "Annotations/")
+        self._images("JPEGImages/")
+        for split, images in self._splits("").items():
+            if split:
+                self.stage.lines(f"ImageSets/Main/{split}.txt", (image.name for image in images))
+        self.stage.lines("labels.txt", self.dataset.names)
+
+    def _bbox(self) -> None:
+        self._labels("bbox", "Labels/001/")
+        files = self._images("Images/001/")
+        for split, images in self._splits("").items():
+            if split:
+                self.stage.lines(f"{split}.txt", (files[image.name] for image in images))
+        self.stage.lines("class.txt", self.dataset.names)
+
+    def _coco(self) -> None:
+        self._images("images/")
+        for split, images in self._splits("default").items():
+            with open(self.stage.reserve(f"annotations/instances_{split}.json"), "xb") as stream:
+                write_coco(stream, images, self.dataset.names)
+
+    def _labels(self, format_name: str, folder: str) -> None:
+        render, suffix = renderer(format_name, self.keep_decimals), SUFFIXES[format_name]
+        for image in self.dataset.images:
+            self.stage.write(folder + image.name + suffix, render(image, self.dataset.names))
+
+    def _images(self, folder: str, respell: Callable[[str], str] = str) -> dict[str, str]:
+        """Link or copy the images, and return where each belongs."""
+        files = {}
+        for image in self.dataset.images:
+            files[image.name] = folder + image.name + respell(image.suffix)
+            if image.path and self.image_files != "none":
+                self.stage.link(files[image.name], image.path, self.image_files == "copy")
+        return files
+
+    def _splits(self, default: str) -> dict[str, list[LabeledImage]]:
+        splits = {re.sub(r"\s", "_", name): images for name, images in self.dataset.splits.items()}
+        if rest := [image for image in self.dataset.images if not image.splits]:
+            splits.setdefault(_REST if splits else default, []).extend(rest)
+        return splits
+
+
+def _darknet_suffix(suffix: str) -> str:
+    """Darknet finds a label only for the suffixes that it knows."""
+    return ".jpg" if suffix.lower() in (".jpeg", ".jpe", ".jfif") else suffix.lower()

@@ -1,0 +1,93 @@
+"""Changing a few values in a cfg, and leaving every other byte as it was."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from yolocli.errors import YoloError
+from yolocli.files import reporting
+from yolocli.network.cfg import Section, read_sections
+from yolocli.network.graph import Network
+from yolocli.network.layers.detection import Detection
+from yolocli.network.layers.region import Region
+from yolocli.network.layers.yolo import Anchored
+
+Pairs = Sequence[Sequence[float]]
+
+
+def anchor_setup(network: Network) -> tuple[Pairs, tuple[int, int], int]:
+    """Return the cfg's anchors, the whole input in their units, and the decimals to keep."""
+    head, node = network.heads[-1] if network.heads else (network.head, None)
+    if not isinstance(head, Anchored | Region) or node is None:
+        raise YoloError("YOLOv1's [detection] head has no anchors.", network.path)
+    pairs = list(zip(head.anchors[::2], head.anchors[1::2], strict=False))
+    if isinstance(head, Region):
+        return pairs[: head.num], (node.input.shape[2], node.input.shape[1]), 4
+    return pairs, network.size, 0
+
+
+def masks_for(network: Network, count: int) -> list[list[int]]:
+    """Return each [yolo] head's mask: its own, unless the number of anchors changes."""
+    heads = [(head, node) for head, node in network.heads if isinstance(head, Anchored)]
+    if not heads or count == len(anchor_setup(network)[0]):
+        return [list(head.slots) for head, _ in heads]
+    if count < len(heads):
+        raise YoloError(f"its {len(heads)} heads need at least as many anchors.", network.path)
+    finest_first = sorted(range(len(heads)), key=lambda index: -heads[index][1].input.shape[1])
+    shares = share_out(count, len(heads))
+    return [shares[finest_first.index(index)] for index in range(len(heads))]
+
+
+def share_out(count: int, heads: int) -> list[list[int]]:
+    return [list(range(n * count // heads, (n + 1) * count // heads)) for n in range(heads)]
+
+
+def format_anchors(anchors: Pairs) -> str:
+    return ", ".join(f"{w:g},{h:g}" for w, h in anchors)
+
+
+def rewrite_cfg(network: Network, classes: int, anchors: Pairs | None) -> bytes:
+    """Return the cfg with its heads fitted to `classes` and `anchors`, at the network's size."""
+    edits = _Edits(network)
+    edits.set(read_sections(network.path)[0], width=network.net.width, height=network.net.height)
+    masks = iter(masks_for(network, len(anchors)) if anchors else [])
+    for head, node in network.heads:
+        before = node.earlier(-1, "the input")
+        if not before.stored:
+            raise node.error("does not follow a layer with weights, so it cannot be resized.")
+        edits.set(node.section, classes=classes)
+        if isinstance(head, Detection):
+            edits.set(before.section, output=head.side**2 * (classes + 5 * head.num))
+            continue
+        slots = head.outputs_per_class
+        entries = node.input.shape[0] // slots - head.classes
+        if anchors:
+            edits.set(node.section, anchors=format_anchors(anchors), num=len(anchors))
+            slots = len(anchors)
+            if isinstance(head, Anchored):
+                mask = next(masks)
+                slots = len(mask)
+                if mask != list(head.mask or range(len(anchors))):
+                    edits.set(node.section, mask=",".join(map(str, mask)))
+        edits.set(before.section, filters=slots * (classes + entries))
+    return edits.result()
+
+
+class _Edits:
+    def __init__(self, network: Network) -> None:
+        with reporting(network.path):
+            self._lines = network.path.read_bytes().splitlines(keepends=True)
+        self._added: dict[int, bytes] = defaultdict(bytes)
+
+    def set(self, section: Section, **values: object) -> None:
+        for key, value in values.items():
+            text, index = str(value).encode(), section.locate(key).line - 1
+            line = self._lines[index]
+            if section.locate(key) == section.where:
+                ending = line[len(line.rstrip(b"\r\n")) :]
+                self._added[index] += key.encode() + b"=" + text + ending
+            elif match := re.match(rb"[^=]*=[ \t]*([^#;\r\n]*[^#;\s])", line):
+                self._lines[index] = line[: match.start(1)] + text + line[match.end(1) :]
+
+    def result(self) -> bytes:
+        return b"".join(line + self._added[index] for index, line in enumerate(self._lines))
