@@ -4,7 +4,7 @@ DATA ?= ../shared/data
 BIN := $(VENV)/bin
 PEERS := $(VENV)/peers
 
-.PHONY: demo install test test-cuda lint bench
+.PHONY: demo install test test-cuda lint bench bench-detect bench-convert
 
 demo: install ## Detect on the sample photographs, and draw the boxes into demo/.
 	$(BIN)/yolocli detect samples --draw demo --force
@@ -23,7 +23,12 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-bench: install $(PEERS)/.installed
+bench: bench-detect bench-convert
+
+bench-convert: install $(PEERS)/.installed
+	$(BIN)/python benchmarks/convert.py --peers $(PEERS)/bin/python --voc $(DATA)/voc-sample $(ARGS)
+
+bench-detect: install $(PEERS)/.installed
 	$(BIN)/python benchmarks/detect.py --opencv $(PEERS)/bin/python --data $(DATA) $(ARGS)
 
 $(BIN)/pip:

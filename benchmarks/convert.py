@@ -73,18 +73,19 @@ def main() -> None:
 
         small = make_sets(options.voc, 5_000, Path(scratch, "small"))
         large = None if options.quick else make_sets(options.voc, 50_000, Path(scratch, "large"))
-        print_header("5,000 images", "yolocli, s", *PEERS, "50,000 images, s")
+        print_header("5,000 images", "yolocli, s", "With --no-images", *PEERS, "50,000 images, s")
         for source, target in DIRECTIONS:
             peers = [
                 [options.peers, HERE / "peer_convert.py", p, source, target, small / source, out]
                 for p in PEERS
             ]
-            own, *others = median_seconds(
-                [ours(small, source, target), *peers], out, options.repeats
-            )
+            both = [ours(small, source, target), ours(small, source, target, "--no-images")]
+            own, bare, *others = median_seconds([*both, *peers], out, options.repeats)
             tenfold = median_seconds([ours(large, source, target)], out, 1)[0] if large else 0
             ratios = (f"{seconds:.2f} ({seconds / own:.1f}x)" for seconds in others)
-            print_row(f"{source} to {target}", f"{own:.2f}", *ratios, f"{tenfold:.2f}")
+            print_row(
+                f"{source} to {target}", f"{own:.2f}", f"{bare:.2f}", *ratios, f"{tenfold:.2f}"
+            )
         if options.quick:
             return
 

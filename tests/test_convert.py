@@ -3,6 +3,7 @@ import os
 from itertools import permutations
 
 import pytest
+from helpers import yolocli
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from labelsets import CAT, CAT_LINE, DOG, DOG_LINE, IMAGE, coco, make, run, voc_boxes, xml
@@ -59,7 +60,7 @@ def test_a_path_that_darknet_would_mangle_gets_relative_lists(pets):
     assert not (pets / "raw data/obj/a.jpg").is_symlink()
 
 
-@pytest.mark.parametrize(("first", "second"), permutations(FORMATS, 2))
+@pytest.mark.parametrize(("first", "second"), list(permutations(FORMATS, 2)))
 def test_negatives_splits_and_subfolders_survive(first, second, pets, tmp_path):
     convert("--to", first, "-o", tmp_path / "1")
     convert(tmp_path / "1", "--to", second, "-o", tmp_path / "2")
@@ -207,3 +208,16 @@ def test_many_repairs_take_a_line(tmp_path):
     done = run("convert", tmp_path / "in", "--to", "coco", "-o", "-")
     assert (done.exit_code, done.stderr.count("\n")) == (0, 1)
     assert "(40)" in done.stderr and "37 more" in done.stderr
+
+
+def test_a_set_large_enough_for_helper_processes_gives_the_same_files(tmp_path):
+    names = ["dog"] * 700 + ["cat"] * 500  # Each process meets the classes in another order.
+    make(
+        tmp_path / "in",
+        {f"{n:04}.xml": xml((name, 20, 10, 120, 60)) for n, name in enumerate(names)},
+    )
+    make(tmp_path / "in", {"0001.jpg": IMAGE, "1199.jpg": (400, 200)})
+    done = yolocli("convert", tmp_path / "in", "--to", "darknet", "-o", tmp_path / "out")
+    assert "1199.xml (it says 200x100" in done.stderr
+    texts = [path.read_text() for path in sorted((tmp_path / "out/obj").glob("*.txt"))]
+    assert texts == ["1" + CAT_LINE[1:]] * 700 + [CAT_LINE] * 500

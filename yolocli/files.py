@@ -12,6 +12,7 @@ from yolocli.errors import Location, StrPath, YoloError
 
 MAX_TEXT_BYTES = 16 * 2**20
 MAX_LINE = 2**20
+BINARY = getattr(os, "O_BINARY", 0)
 
 
 @contextmanager
@@ -53,6 +54,15 @@ def read_lines(path: Path) -> list[tuple[Location, str]]:
                 path,
             )
         return list(numbered_lines(stream, path))
+
+
+def read_start(path: StrPath, count: int) -> bytes:
+    """Read up to `count` bytes. For many small files this is twice as fast as `open`."""
+    descriptor = os.open(path, os.O_RDONLY | BINARY)
+    try:
+        return os.read(descriptor, count)
+    finally:
+        os.close(descriptor)
 
 
 def locate_listed(entry: str, folders: Iterable[StrPath]) -> Iterator[str]:

@@ -65,10 +65,7 @@ def walk_files(
             return
         try:
             with reporting(path), os.scandir(path) as entries:
-                listing = sorted(
-                    (entry.name, os.path.isdir(entry) if entry.is_symlink() else entry.is_dir())
-                    for entry in entries
-                )
+                listing = sorted((entry.name, _is_folder(entry)) for entry in entries)
         except YoloError as error:
             yield error
             return
@@ -82,6 +79,13 @@ def walk_files(
                 yield from visit(start + name, (*ancestors, real))
 
     return visit(folder, ())
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    if not entry.is_symlink():
+        return entry.is_dir()
+    # Following a link costs a system call, which one named like an image is not worth.
+    return not entry.name.lower().endswith(IMAGE_SUFFIXES) and os.path.isdir(entry)
 
 
 def _in_folder(folder: str, skip: Path | None) -> Iterator[Source | YoloError]:

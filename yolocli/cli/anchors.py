@@ -156,5 +156,6 @@ def _plot(path: Path, sizes: "Array", fitted: "Anchors", unit: tuple[int, int], 
         )
     for index, (w, h) in enumerate(fitted.sizes.tolist()):
         chart.dots([(w, h)], class_colour(index), 7, outlined=True)
+    for w, h in fitted.sizes.tolist():
         chart.note((w, h), f"{w:g},{h:g}")
     write_image(path, chart.image())

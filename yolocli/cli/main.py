@@ -87,7 +87,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     # Imports make some 100,000 objects that live to the end. Collecting less often at the start,
     # and not at all on the way out, saves a good part of a short run.
-    gc.set_threshold(50_000)
+    gc.set_threshold(200_000)
     try:
         cli(prog_name="yolocli")
     finally:

@@ -3,17 +3,22 @@
 Labels are plain tuples, so that converting them needs no numpy. `LabeledImage.boxes` gives arrays.
 """
 
-import os
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 from yolocli.data.findings import Finding
+from yolocli.sources import IMAGE_SUFFIXES
 
 if TYPE_CHECKING:
     from yolocli.boxes import Boxes
 
 MAX_CLASSES = 100_000
+
+# Makes a Label from all its fields at a third of the cost of calling the class.
+_new = tuple.__new__
 
 
 class Label(NamedTuple):
@@ -34,7 +39,7 @@ class Label(NamedTuple):
     line: int = 0  # In the label file, where that has lines.
 
     def moved(self, x1: float, y1: float, x2: float, y2: float) -> "Label":
-        return Label(self[0], x1, y1, x2, y2, *self[5:])
+        return _new(Label, (self[0], x1, y1, x2, y2, *self[5:]))
 
 
 @dataclass(slots=True)
@@ -49,12 +54,14 @@ class LabeledImage:
     splits: tuple[str, ...] = ()
     coco_id: int | str | None = None
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        # Helper processes send thousands of these, and the default way is several times slower.
+        return LabeledImage, _all_fields(self)
+
     @property
     def suffix(self) -> str:
         """The image's suffix, or the likeliest one."""
-        from yolocli.sources import IMAGE_SUFFIXES
-
-        suffix = os.path.splitext(self.path or self.file_name)[1]
+        suffix = "." + (self.path or self.file_name).rpartition(".")[2]
         return suffix if suffix.lower() in IMAGE_SUFFIXES else ".jpg"
 
     @property
@@ -79,6 +86,9 @@ class LabeledImage:
         rows = np.array([label[:5] for label in self.labels], np.float64).reshape(-1, 5)
         scores = [1.0 if label.score is None else label.score for label in self.labels]
         return Boxes(rows[:, 1:], rows[:, 0].astype(np.intp), np.array(scores))
+
+
+_all_fields = attrgetter(*(each.name for each in fields(LabeledImage)))
 
 
 class ClassNumbers(dict[str, int]):
@@ -118,14 +128,14 @@ class Dataset:
         counts = Counter(label.class_id for image in self.images for label in image.labels)
         return [counts[class_id] for class_id in range(len(self.names))]
 
-    def reclassify(self, names: list[str], new_ids: list[int | None]) -> None:
-        """Give each class its new number. The boxes of a class that gets None are dropped."""
-        self.names = names
-        if new_ids == list(range(len(new_ids))):
-            return
-        for image in self.images:
-            image.labels = [
-                Label(class_id, *label[1:])
-                for label in image.labels
-                if (class_id := new_ids[label[0]]) is not None
-            ]
+
+def renumber(images: list[LabeledImage], new_ids: Sequence[int | None]) -> None:
+    """Give each class its new number. The boxes of a class that gets None are dropped."""
+    if list(new_ids) == list(range(len(new_ids))):
+        return
+    for image in images:
+        image.labels = [
+            _new(Label, (class_id, *label[1:]))
+            for label in image.labels
+            if (class_id := new_ids[label[0]]) is not None
+        ]

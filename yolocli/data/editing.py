@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from yolocli.data.dataset import Dataset
+from yolocli.data.dataset import Dataset, renumber
 from yolocli.names import find_classes
 
 
@@ -25,10 +25,10 @@ def edit_classes(
         for index in sorted(wanted)
     }
     number = {index: new_id for new_id, index in enumerate(sorted(set(home.values())))}
-    dataset.reclassify(
-        [renamed.get(index, dataset.names[index]) for index in number],
-        [number[home[index]] if index in home else None for index in range(len(dataset.names))],
+    renumber(
+        dataset.images, [number[home[n]] if n in home else None for n in range(len(dataset.names))]
     )
+    dataset.names = [renamed.get(index, dataset.names[index]) for index in number]
 
 
 def drop_difficult(dataset: Dataset) -> None:

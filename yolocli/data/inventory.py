@@ -9,6 +9,7 @@ from pathlib import Path
 
 from yolocli.data import paths
 from yolocli.errors import YoloError
+from yolocli.files import read_start
 from yolocli.sources import IMAGE_SUFFIXES, walk_files
 
 # `convert` leaves this file, which lists what it wrote, in each folder that it makes.
@@ -72,7 +73,9 @@ class Inventory:
 
     def sort(self) -> dict[str, list[str]]:
         """Group the remaining files as darknet, voc, bbox, coco, list, empty or other."""
-        stems = {paths.image_stem(os.path.basename(path)).casefold() for path in self.images}
+        texts = any(suffix == ".txt" for suffix, _ in self._others)
+        names = (path.rpartition(os.sep)[2] for path in self.images if texts)
+        stems = {paths.image_stem(name).casefold() for name in names}
         groups: dict[str, list[str]] = defaultdict(list)
         for (suffix, _), files in self._others.items():
             if suffix == ".txt":
@@ -95,7 +98,7 @@ def kind_of_file(path: str) -> str:
 def converted_folders(files: Iterable[str], root: str) -> tuple[str, ...]:
     """Return the folders below `root` that `convert` made, each with a final separator."""
     folders = {
-        parent for f in {os.path.dirname(f) for f in files} for parent in Path(f, "x").parents
+        parent for f in {f.rpartition(os.sep)[0] for f in files} for parent in Path(f, "x").parents
     }
     depth = len(paths.parts(root))
     return tuple(
@@ -115,7 +118,7 @@ def _sort_texts(files: list[str], image_stems: set[str], groups: dict[str, list[
                 break
     folder_kind = votes.most_common(1)[0][0] if votes else "empty"
     for path in files:
-        stem = paths.label_stem(os.path.basename(path))
+        stem = paths.label_stem(path.rpartition(os.sep)[2])
         # A file named after an image is its label whatever it holds, so that faults are reported.
         if stem.casefold() not in image_stems or (
             paths.split_word(stem) and _kind_of_text(path) == "list"
@@ -133,8 +136,7 @@ def _start(path: str, size: int) -> str:
     """Return a file's first characters, for telling its kind. Reading it properly comes later."""
     with suppress(OSError):
         if os.path.isfile(path):
-            with open(path, "rb", buffering=0) as stream:
-                return stream.read(size).decode("ascii", "ignore").replace("\0", "")
+            return read_start(path, size).decode("ascii", "ignore").replace("\0", "")
     return ""
 
 

@@ -31,7 +31,7 @@ class Layout:
     def class_names(self) -> tuple[tuple[str, ...], str]:
         """Return the class list and its file. Lists that disagree are an error."""
         lists = {found.names_file: found.names for found in self.descriptions if found.names}
-        folders = {os.path.dirname(path) for path in self.labels}
+        folders = {path.rpartition(os.sep)[0] for path in self.labels}
         for file in self.class_lists:
             # A described dataset may hold unrelated lists, but one among the labels always counts.
             if not any(found.names for found in self.descriptions) or (

@@ -55,6 +55,11 @@ def pair(
     located: dict[str, tuple[Place, str]],
 ) -> list[Finding]:
     """Set each image's `path` to the `located` file that its labels' place and stem point at."""
+    exact = {address: file for file, address in located.items()}
+    if len(exact) == len(located) and exact.keys() >= set(addresses):  # The usual, tidy case.
+        for image, address in zip(images, addresses, strict=True):
+            image.path = exact[address]
+        return []
     index = Index((*address, file) for file, address in located.items())
     options = [index.closest(*address) for address in addresses]
 

@@ -1,23 +1,18 @@
 """The one way in for datasets, whatever their format and layout."""
 
 import os
-from collections.abc import Callable, Iterable
-from itertools import pairwise
-from typing import Literal, TypeVar
 
 from yolocli.data import paths
-from yolocli.data.dataset import ClassNumbers, Dataset, LabeledImage
+from yolocli.data.dataset import Dataset, LabeledImage
 from yolocli.data.descriptions import read_class_list
 from yolocli.data.findings import Finding, report
+from yolocli.data.label_files import ScoreColumn, read_darknet, read_named
 from yolocli.data.layout import FORMATS, Layout, find_layout
 from yolocli.data.pairing import locate, pair
 from yolocli.data.paths import Place
-from yolocli.data.repairs import refuse_fractions, repair_boxes, settle_size
-from yolocli.data.splits import Located, assign_splits, select_split, without_trainval
+from yolocli.data.repairs import repair_boxes, settle_sizes
+from yolocli.data.splits import Located, assign_splits, select_split
 from yolocli.errors import StrPath, YoloError
-
-T = TypeVar("T")
-ScoreColumn = Literal["last", "second"]
 
 
 def read_dataset(
@@ -58,9 +53,9 @@ def load_dataset(
     dataset.inputs = [*filter(None, [names_file]), *(found.file for found in layout.descriptions)]
 
     if layout.format == "darknet":
-        _read_darknet(dataset, layout, score_column)
+        read_darknet(dataset, layout, score_column)
     else:
-        _read_named(dataset, layout, names_file, own_order=layout.format == "coco" and not names)
+        read_named(dataset, layout, names_file, own_order=layout.format == "coco" and not names)
     located = _find_images(dataset, layout)
     assign_splits(dataset, layout, located)
     everything = len(dataset.images)
@@ -79,128 +74,10 @@ def load_dataset(
 
 def mend(dataset: Dataset, sizes: bool = True, boxes: bool = True) -> None:
     """Take sizes from the images' headers, and repair the boxes."""
-    for image in dataset.images:
-        if sizes and image.path:
-            settle_size(image, dataset.findings)
-        if boxes:
-            repair_boxes(image, dataset.findings)
-
-
-def _each(read: Callable[[str], T], files: Iterable[str], dataset: Dataset) -> dict[str, T]:
-    """Read every file, so that all the faults are found and not only the first."""
-    results = {}
-    for file in files:
-        try:
-            results[file] = read(file)
-        except YoloError as error:
-            dataset.findings.append(Finding.of("invalid", error))
-    return results
-
-
-def _read_darknet(dataset: Dataset, layout: Layout, score_column: ScoreColumn | None) -> None:
-    from yolocli.data.formats import darknet
-
-    rows = _each(darknet.parse, layout.labels, dataset)
-    second = (
-        score_column == "second" if score_column else darknet.score_is_second(list(rows.values()))
-    )
-    settings = len(dataset.names) or None, second, any(d.keypoints for d in layout.descriptions)
-    read = _each(
-        lambda file: darknet.read(file, rows.pop(file), *settings, dataset.findings),
-        list(rows),
-        dataset,
-    )
-    # A file that cannot be read still has its image, which must not pass for unlabelled.
-    dataset.images = [read.get(file) or LabeledImage(source=file) for file in layout.labels]
-    if not dataset.names:
-        used = (label.class_id for image in dataset.images for label in image.labels)
-        dataset.names = list(map(str, range(max(used, default=-1) + 1)))
-        dataset.findings.append(Finding("numbered", layout.root))
-
-
-def _read_named(dataset: Dataset, layout: Layout, names_file: str, own_order: bool) -> None:
-    """Read a format whose classes are names, and put those in a stable order."""
-    classes, listed = ClassNumbers(), dataset.names
-    if layout.format == "coco":
-        _read_coco(dataset, layout, classes)
-    else:
-        reader = _voc_reader if layout.format == "voc" else _bbox_reader
-        read = _each(reader(dataset, layout, classes), layout.labels, dataset)
-        dataset.images = [read.get(file) or LabeledImage(source=file) for file in layout.labels]
-        if layout.neighbours and not listed:
-            # One file's own names would number the classes differently from file to file.
-            unheard = Dataset("", [], [])
-            _each(reader(unheard, layout, classes), layout.neighbours, unheard)
-            dataset.findings.append(Finding("sorted", layout.root, 0, ", ".join(sorted(classes))))
-
-    for image in dataset.images:
-        refuse_fractions(image, dataset.findings)
-
-    numbers = ClassNumbers()
-    for index, name in enumerate(listed):
-        numbers.setdefault(name, index)
-    if own_order and not numbers.keys() >= classes.keys():
-        listed, numbers = [], ClassNumbers()
-    added = [
-        name
-        for name in (classes if layout.format == "coco" else sorted(classes))
-        if name not in numbers
-    ]
-    numbers.update({name: index for index, name in enumerate(added, len(listed))})
-    if listed:
-        dataset.findings += (Finding("unlisted-class", names_file, 0, name) for name in added)
-    dataset.reclassify([*listed, *added], [numbers[name] for name in classes])
-
-
-def _voc_reader(
-    dataset: Dataset, layout: Layout, classes: ClassNumbers
-) -> Callable[[str], LabeledImage]:
-    from yolocli.data.formats import voc
-
-    return lambda file: voc.read(file, classes, dataset.findings)
-
-
-def _bbox_reader(
-    dataset: Dataset, layout: Layout, classes: ClassNumbers
-) -> Callable[[str], LabeledImage]:
-    from yolocli.data.formats import bbox
-
-    def folder_of(file: str) -> str | None:
-        """Return the folder just below `Labels`, or else the file's own if that is a number."""
-        parts = paths.parts(os.path.dirname(file))[-5:]
-        below = [part for above, part in pairwise(parts) if paths.is_role(above)]
-        own = [part for part in parts[-1:] if part.isdecimal()]
-        return next((part for part in below[-1:] + own if not paths.split_word(part)), None)
-
-    folders = set(map(folder_of, layout.labels))
-    return lambda file: bbox.read(
-        file, classes, bbox.folder_class(folder_of(file), folders, dataset.names)
-    )
-
-
-def _read_coco(dataset: Dataset, layout: Layout, classes: ClassNumbers) -> None:
-    from yolocli.data.formats import coco
-
-    splits = {file: _coco_split(file, several=len(layout.labels) > 1) for file in layout.labels}
-    kept = without_trainval([split for split in splits.values() if split])
-    files = [file for file, split in splits.items() if not split or split in kept]
-    read = _each(
-        lambda file: coco.read(file, classes, dataset.coco_ids, dataset.findings), files, dataset
-    )
-    for file, images in read.items():
-        for image in images:
-            image.splits = tuple(filter(None, [splits[file]]))
-        dataset.images += images
-
-
-def _coco_split(file: str, several: bool) -> str | None:
-    stem = os.path.splitext(os.path.basename(file))[0].removeprefix("instances_")
-    folder = (paths.place(os.path.dirname(file)) or ("",))[-1]
-    if paths.split_word(stem):
-        return stem
-    if paths.is_split_folder(folder):
-        return folder
-    return (folder if stem.startswith("_") else stem) if several else None
+    if sizes:
+        settle_sizes([image for image in dataset.images if image.path], dataset.findings)
+    for image in dataset.images if boxes else ():
+        repair_boxes(image, dataset.findings)
 
 
 def _find_images(dataset: Dataset, layout: Layout) -> Located:

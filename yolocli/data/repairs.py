@@ -1,23 +1,57 @@
 """Settling an image's size, and mending boxes that do not fit it."""
 
+from itertools import chain
+
 from yolocli.data.dataset import Label, LabeledImage
 from yolocli.data.findings import Finding
+from yolocli.data.forks import spread
 from yolocli.errors import YoloError
+from yolocli.files import read_start
 
 # Six decimals move an edge by up to this share of the image, which is no fault.
 _ROUNDING = 2e-6
 
 
-def settle_size(image: LabeledImage, findings: list[Finding]) -> None:
-    """Take the size from the image's header, and bring the labels into its pixels."""
+def settle_sizes(images: list[LabeledImage], findings: list[Finding]) -> None:
+    """Take each size from the image's header, and bring the labels into its pixels."""
+    headers = chain.from_iterable(spread(lambda share: list(map(_header, share)), images))
+    for image, header in zip(images, headers, strict=True):
+        if isinstance(header, Finding):
+            findings.append(header)
+        elif header:
+            _settle_size(image, *header, findings)
+
+
+def _header(image: LabeledImage) -> tuple[tuple[int, int], int] | Finding | None:
+    """Return the size and orientation, or None if the labels are right about them already."""
+    assert image.path
+    if image.size and _is_plain_jpeg(image.path, *image.size):
+        return None
     from yolocli.headers import read_header
 
-    assert image.path
     try:
         size, orientation = read_header(image.path)
     except YoloError as error:
-        findings.append(Finding.of("unreadable", error))
-        return
+        return Finding.of("unreadable", error)
+    return size, orientation
+
+
+def _is_plain_jpeg(path: str, width: int, height: int) -> bool:
+    """Confirm a stated size by finding its frame header, at a third of the cost of parsing.
+
+    Only a file with no EXIF and no thumbnail qualifies.
+    """
+    try:
+        start = read_start(path, 1024)
+        at = start.find(b"\xff\xc0\0\x11\x08" + height.to_bytes(2) + width.to_bytes(2))
+    except (OSError, OverflowError):
+        return False
+    return at > 0 and start.rfind(b"\xff\xd8", 0, at) == 0 and b"Exif\0" not in start
+
+
+def _settle_size(
+    image: LabeledImage, size: tuple[int, int], orientation: int, findings: list[Finding]
+) -> None:
     stated, image.size = image.size, size
     if image.fractional:
         _scale(image, *size)

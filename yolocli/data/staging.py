@@ -3,13 +3,13 @@
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from yolocli.data import paths
 from yolocli.data.inventory import MARKER
 from yolocli.errors import YoloError
-from yolocli.files import reporting
+from yolocli.files import BINARY, reporting
 from yolocli.outputs import check_outputs
 
 
@@ -34,19 +34,27 @@ class Stage:
         return self._folder + name
 
     def write(self, name: str, text: str) -> None:
-        with open(self.reserve(name), "xb") as stream:
-            stream.write(text.encode("utf-8", "surrogateescape"))
+        create(self.reserve(name), text)
 
     def lines(self, name: str, lines: Iterable[str]) -> None:
         self.write(name, "".join(f"{line}\n" for line in lines))
 
-    def link(self, name: str, source: str, copy: bool) -> None:
-        path = self.reserve(name)
-        if not copy:
-            with suppress(OSError):  # Windows and some file systems allow no links.
-                return os.symlink(os.path.abspath(source), path)
+
+def create(path: str, text: str) -> None:
+    data = text.encode("utf-8", "surrogateescape")
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | BINARY, 0o666)
+    try:
+        while data:
+            data = data[os.write(descriptor, data) :]
+    finally:
+        os.close(descriptor)
+
+
+def link(source: str, path: str) -> None:
+    try:
+        os.symlink(source if os.path.isabs(source) else os.path.abspath(source), path)
+    except OSError:  # Windows and some file systems allow no links.
         shutil.copyfile(source, path)
-        return None
 
 
 @contextmanager

@@ -2,15 +2,17 @@
 
 import os
 import re
+import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
-from typing import IO, Literal
+from typing import IO, Any, Literal
 
 from yolocli.data import paths
 from yolocli.data.dataset import Dataset, LabeledImage
-from yolocli.data.staging import Stage
+from yolocli.data.forks import spread
+from yolocli.data.staging import Stage, create, link
 from yolocli.errors import YoloError, counted, warn
 
 Render = Callable[[LabeledImage, Sequence[str]], str]
@@ -102,8 +104,7 @@ class FolderWriter:
 
     def _darknet(self) -> None:
         """Labels lie beside their images, the one place where every fork looks."""
-        self._labels("darknet", "obj/")
-        files = self._images("obj/", _darknet_suffix)
+        files = self._files("darknet", "obj/", "obj/", _darknet_suffix)
         # Darknet deletes spaces from a .data file, and pjreddie's rewrites these words in a path.
         root = os.path.join(os.path.abspath(self.stage.target), "")
         if re.search(r"\s|images|JPEGImages|raw", root):
@@ -136,39 +137,55 @@ class FolderWriter:
             )
 
     def _voc(self) -> None:
-        self._labels("voc", "Annotations/")
-        self._images("JPEGImages/")
+        self._files("voc", "Annotations/", "JPEGImages/")
         for split, images in self._splits("").items():
             if split:
                 self.stage.lines(f"ImageSets/Main/{split}.txt", (image.name for image in images))
         self.stage.lines("labels.txt", self.dataset.names)
 
     def _bbox(self) -> None:
-        self._labels("bbox", "Labels/001/")
-        files = self._images("Images/001/")
+        files = self._files("bbox", "Labels/001/", "Images/001/")
         for split, images in self._splits("").items():
             if split:
                 self.stage.lines(f"{split}.txt", (files[image.name] for image in images))
         self.stage.lines("class.txt", self.dataset.names)
 
     def _coco(self) -> None:
-        self._images("images/")
+        self._files(None, "", "images/")
         for split, images in self._splits("default").items():
             with open(self.stage.reserve(f"annotations/instances_{split}.json"), "xb") as stream:
                 write_coco(stream, images, self.dataset.names)
 
-    def _labels(self, format_name: str, folder: str) -> None:
-        render, suffix = renderer(format_name, self.keep_decimals), SUFFIXES[format_name]
-        for image in self.dataset.images:
-            self.stage.write(folder + image.name + suffix, render(image, self.dataset.names))
+    def _files(
+        self,
+        format_name: str | None,
+        label_folder: str,
+        image_folder: str,
+        respell: Callable[[str], str] = str,
+    ) -> dict[str, str]:
+        """Write the label files, link or copy the images, and return where each image belongs."""
+        images, names, reserve = self.dataset.images, self.dataset.names, self.stage.reserve
+        files = {image.name: image_folder + image.name + respell(image.suffix) for image in images}
+        wanted = self.image_files != "none"
+        jobs = [
+            (
+                image,
+                format_name and reserve(label_folder + image.name + SUFFIXES[format_name]),
+                wanted and image.path and reserve(files[image.name]),
+            )
+            for image in images
+        ]
+        render = renderer(format_name, self.keep_decimals) if format_name else None
+        place = shutil.copyfile if self.image_files == "copy" else link
 
-    def _images(self, folder: str, respell: Callable[[str], str] = str) -> dict[str, str]:
-        """Link or copy the images, and return where each belongs."""
-        files = {}
-        for image in self.dataset.images:
-            files[image.name] = folder + image.name + respell(image.suffix)
-            if image.path and self.image_files != "none":
-                self.stage.link(files[image.name], image.path, self.image_files == "copy")
+        def write(share: Sequence[tuple[LabeledImage, Any, Any]]) -> None:
+            for image, label_path, image_path in share:
+                if render:
+                    create(label_path, render(image, names))
+                if image_path:
+                    place(str(image.path), image_path)
+
+        spread(write, jobs)
         return files
 
     def _splits(self, default: str) -> dict[str, list[LabeledImage]]:

@@ -29,6 +29,8 @@ def load_json(path: str) -> Any:
 
 def key_of(identifier: object) -> int | str:
     """Make 7, 7.0 and "7" the same id."""
+    if type(identifier) is int:
+        return identifier
     if isinstance(identifier, str):
         return int(identifier) if identifier.isdecimal() and len(identifier) < 40 else identifier
     if isinstance(identifier, int | float) and identifier % 1 == 0:

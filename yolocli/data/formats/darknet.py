@@ -1,10 +1,11 @@
 """Darknet txt: a line `class cx cy w h` for each box, in fractions of the image."""
 
 from collections.abc import Sequence
+from itertools import repeat
 
 from yolocli.data.dataset import MAX_CLASSES, Label, LabeledImage
 from yolocli.data.findings import Finding
-from yolocli.data.formats.text import fields, number, read_rows
+from yolocli.data.formats.text import fields, numbers, read_rows
 from yolocli.errors import Location, YoloError
 
 Row = tuple[int, list[float]]  # A line's number and values.
@@ -16,13 +17,7 @@ _LARGEST_FRACTION = 2.5
 def parse(path: str) -> list[Row]:
     rows = []
     for line, text in read_rows(path):
-        words = fields(text, 5)
-        try:
-            values = list(map(float, words))
-            if not abs(sum(values)) < 1e9:
-                raise ValueError
-        except ValueError:
-            values = [number(word, "each of 'class cx cy w h'", path, line) for word in words]
+        values = numbers(fields(text, 5), repeat("each of 'class cx cy w h'"), path, line)
         if len(values) < 5:
             raise YoloError(
                 f"expected 'class cx cy w h', found {text[:60]!r}.", Location(path, line)

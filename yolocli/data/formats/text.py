@@ -3,13 +3,20 @@
 import math
 import os
 import re
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from yolocli.errors import Location, YoloError
-from yolocli.files import MAX_TEXT_BYTES, reporting
+from yolocli.files import MAX_TEXT_BYTES, read_start, reporting
+
+_SMALL = 2**15
+_LARGEST = 1e9
 
 
 def read_bytes(path: str, limit: int = MAX_TEXT_BYTES) -> bytes:
     try:
+        if len(data := read_start(path, _SMALL)) < _SMALL:
+            return data
         with open(path, "rb", buffering=0) as stream:
             if (size := os.fstat(stream.fileno()).st_size) > limit:
                 raise YoloError(f"{size:,} bytes is over the limit of {limit:,} for labels.", path)
@@ -47,10 +54,20 @@ def number(text: str | None, what: str, path: str, line: int) -> float:
         value = float((text or "").replace(",", "."))
     except ValueError:
         value = math.nan
-    if not abs(value) < 1e9:
+    if not abs(value) < _LARGEST:
         found = repr(text.strip()[:30]) if text else "nothing"
         raise YoloError(f"expected a number for {what}, found {found}.", Location(path, line))
     return value
+
+
+def numbers(texts: Sequence[Any], whats: Iterable[str], path: str, line: int) -> list[float]:
+    """Read several as `number` does, but quickly when all are plain."""
+    try:
+        if abs(sum(values := list(map(float, texts)))) < _LARGEST:
+            return values
+    except (TypeError, ValueError):
+        pass
+    return [number(text, what, path, line) for text, what in zip(texts, whats, strict=False)]
 
 
 def whole_pixels(low: float, high: float) -> tuple[int, int]:
@@ -64,5 +81,6 @@ def whole_pixels(low: float, high: float) -> tuple[int, int]:
 
 def decimals(value: float) -> float:
     """Round away the noise of arithmetic, and give a whole number as an int."""
-    value = round(value, 6)
+    if value % 1:
+        value = round(value, 6)
     return int(value) if value % 1 == 0 else value

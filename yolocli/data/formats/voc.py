@@ -9,7 +9,7 @@ from lxml import etree
 
 from yolocli.data.dataset import ClassNumbers, Label, LabeledImage
 from yolocli.data.findings import Finding
-from yolocli.data.formats.text import decimals, number, read_bytes, whole_pixels
+from yolocli.data.formats.text import decimals, number, numbers, read_bytes, whole_pixels
 from yolocli.errors import Location, YoloError
 
 _PARSER = etree.XMLParser(
@@ -105,7 +105,7 @@ def _read_object(element: Any, path: str, classes: ClassNumbers, findings: list[
         raise YoloError("an <object> needs a <name> and one <bndbox>.", Location(path, line))
     if "part" in texts:
         findings.append(Finding("parts", path, line))
-    x1, y1, x2, y2 = (number(boxes[0].get(corner), corner, path, line) for corner in _CORNERS)
+    x1, y1, x2, y2 = numbers(list(map(boxes[0].get, _CORNERS)), _CORNERS, path, line)
     pose = (texts.get("pose") or "").strip()
     return Label(
         *(classes[name], x1, y1, x2, y2),
