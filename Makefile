@@ -4,7 +4,7 @@ DATA ?= ../shared/data
 BIN := $(VENV)/bin
 PEERS := $(VENV)/peers
 
-.PHONY: demo install test test-cuda lint bench bench-detect bench-convert
+.PHONY: demo install test test-cuda lint bench bench-detect bench-video bench-convert
 
 demo: install ## Detect on the sample photographs, and draw the boxes into demo/.
 	$(BIN)/yolocli detect samples --draw demo --force
@@ -23,7 +23,10 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-bench: bench-detect bench-convert
+bench: bench-detect bench-video bench-convert
+
+bench-video: install $(PEERS)/.installed
+	$(BIN)/python benchmarks/video.py --opencv $(PEERS)/bin/python --clip $(DATA)/video/car-detection.mp4 $(ARGS)
 
 bench-convert: install $(PEERS)/.installed
 	$(BIN)/python benchmarks/convert.py --peers $(PEERS)/bin/python --voc $(DATA)/voc-sample $(ARGS)

@@ -1,5 +1,7 @@
 """Finding labels, images, classes and splits in the layouts of real tools."""
 
+import warnings
+
 import pytest
 from labelsets import CAT, CAT_LINE, DOG, DOG_LINE, IMAGE, boxes_of, coco, make, xml
 
@@ -276,3 +278,62 @@ def test_class_order_is_the_lists_or_sorted(tmp_path):
 def test_yaml_names_stay_text(tmp_path):
     make(tmp_path, {"a.txt": CAT_LINE, "data.yaml": "\ufeffnames: [no, 010, null]\r\n"})
     assert read_dataset(tmp_path).names == ["no", "010", "null"]
+
+
+def quietly(path):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", YoloWarning)
+        return read_dataset(path)
+
+
+def members(dataset):
+    return {split: [image.name for image in images] for split, images in dataset.splits.items()}
+
+
+def test_a_missing_image_is_not_replaced_by_a_namesake(tmp_path):
+    files = {f"labels/{name}.txt": CAT_LINE for name in ("cam1/1", "cam1/2", "cam2/3")}
+    files |= {f"images/{name}.jpg": IMAGE for name in ("cam1/1", "cam1/2", "cam3/3")}
+    make(tmp_path, files | {"train.txt": "images/cam1/1.jpg", "val.txt": "images/cam2/2.jpg"})
+    dataset = quietly(tmp_path)
+    assert members(dataset) == {"train": ["cam1/1"]}
+    assert {"listed", "no-image", "unsplit"} <= {finding.kind for finding in dataset.findings}
+
+
+def test_new_lists_leave_the_other_splits_in_place(tmp_path):
+    files = {
+        f"{split}/{n}.xml": xml(CAT) for n, split in enumerate(("train", "train", "valid", "test"))
+    }
+    dataset = quietly(
+        make(tmp_path, files | {"train.txt": "valid/2.jpg", "valid.txt": "train/0.jpg"})
+    )
+    assert members(dataset) == {"train": ["valid/2"], "valid": ["train/0"], "test": ["test/3"]}
+
+
+def test_folders_named_for_both_split_and_role(tmp_path):
+    files = {"train_images/1.jpg": IMAGE, "train_labels/1.xml": xml(CAT), "val_images/1.jpg": IMAGE}
+    dataset = read_dataset(make(tmp_path, files | {"val_labels/1.xml": xml(DOG)}))
+    assert boxes_of(dataset) == {"train/1": [CAT], "val/1": [DOG]}
+
+
+def test_no_coco_file_or_image_is_passed_over(tmp_path):
+    files = {"train.json": coco({"a.jpg": [CAT]}), "val.json": coco({"b.jpg": [DOG]})}
+    files |= {
+        "trainval.json": coco({"a.jpg": [CAT], "c.jpg": []}),
+        "stuffed.json": coco({"d.jpg": []}),
+    }
+    assert sorted(by_stem(quietly(make(tmp_path, files)))) == list("abcd")
+    with pytest.raises(YoloError, match="not valid JSON"):
+        read_dataset(make(tmp_path, {"test/_annotations.coco.json": ""}))
+
+
+def test_a_class_list_nearer_the_labels_is_not_overruled_by_a_yaml(tmp_path):
+    make(
+        tmp_path,
+        {
+            "data.yaml": "names: [cat, dog]",
+            "train/a.txt": CAT_LINE,
+            "train/_darknet.labels": "dog\ncat",
+        },
+    )
+    with pytest.raises(YoloError, match="disagrees"):
+        read_dataset(tmp_path)

@@ -1,7 +1,7 @@
 """Boxes and labels drawn on a picture."""
 
 import colorsys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from PIL import Image, ImageDraw, ImageFont
@@ -27,19 +27,38 @@ def draw_boxes(
     notes: Sequence[str] | None = None,
     colours: Sequence[Colour] | None = None,
 ) -> Image.Image:
-    """Return an annotated copy. Lines and letters grow with the picture.
+    """Return an annotated copy. See `patches` for the arguments."""
+    image = Image.fromarray(pixels)
+    for area, fill in patches(image.size, boxes, names, notes, colours):
+        image.paste(fill, area)
+    return image
+
+
+def patches(
+    size: tuple[int, int],
+    boxes: Boxes,
+    names: Sequence[str],
+    notes: Sequence[str] | None = None,
+    colours: Sequence[Colour] | None = None,
+) -> Iterator[tuple[tuple[int, int, int, int], Colour | Image.Image]]:
+    """Yield the xyxy areas to fill, in order. Lines and letters grow with the picture.
 
     Unless `notes` and `colours` are given, a box gets its score and its class's colour.
     """
-    image = Image.fromarray(pixels)
-    canvas = ImageDraw.Draw(image)
-    scale = (image.width * image.height) ** 0.5
+    scale = (size[0] * size[1]) ** 0.5
     line, letters = max(round(scale / 300), 1), max(round(scale / 46), 11)
     corners, class_ids = boxes.xyxy.round().astype(int).tolist(), boxes.class_id.tolist()
     notes = notes or [f" {score:.2f}" for score in boxes.score.tolist()]
     colours = colours or [class_colour(class_id) for class_id in class_ids]
     for (x1, y1, x2, y2), colour in zip(corners, colours, strict=True):
-        canvas.rectangle((x1, y1, max(x2 - 1, x1), max(y2 - 1, y1)), outline=colour, width=line)
+        x2, y2 = max(x2, x1 + line), max(y2, y1 + line)
+        for edge in (
+            (x1, y1, x2, y1 + line),
+            (x1, y2 - line, x2, y2),
+            (x1, y1, x1 + line, y2),
+            (x2 - line, y1, x2, y2),
+        ):
+            yield edge, colour
 
     # Labels go over all the boxes. The first ones choose their places first and are pasted last.
     placed: list[tuple[Image.Image, tuple[int, int]]] = []
@@ -47,10 +66,9 @@ def draw_boxes(
         corners, class_ids, notes, colours, strict=True
     ):
         label = _label(names[class_id], class_id, note, colour, letters)
-        placed.append((label, _place(label, x1, y1, y2, image.size, placed[-64:])))
-    for label, corner in reversed(placed):
-        image.paste(label, corner)
-    return image
+        placed.append((label, _place(label, x1, y1, y2, size, placed[-64:])))
+    for label, (x, y) in reversed(placed):
+        yield (x, y, x + label.width, y + label.height), label
 
 
 def class_colour(class_id: int) -> Colour:

@@ -74,17 +74,23 @@ def locate_listed(entry: str, folders: Iterable[StrPath]) -> Iterator[str]:
 
 
 @contextmanager
-def atomic_write(path: Path) -> Iterator[IO[bytes]]:
-    """Write beside `path`, and rename into place only if the block succeeds."""
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a name beside `path`, whose file is renamed into place only if the block succeeds."""
     partial = path.with_name(f".{os.urandom(6).hex()}.partial")
     with reporting(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with partial.open("xb") as stream:
-                yield stream
-            partial.replace(path)
+            yield partial
+            if partial.exists():
+                partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[IO[bytes]]:
+    with atomic_path(path) as partial, partial.open("xb") as stream:
+        yield stream
 
 
 def cache_folder() -> Path:

@@ -32,7 +32,7 @@ def read_image(path: StrPath) -> Pixels:
         )
         if pixels is None:
             pixels = to_rgb(image)
-        return _upright(pixels, orientation)
+        return upright(pixels, orientation)
 
 
 def to_rgb(image: Image.Image) -> Pixels:
@@ -76,7 +76,7 @@ def _decode_jpeg(stream: IO[bytes]) -> Pixels | None:
     return pixels
 
 
-def _upright(pixels: Pixels, orientation: int) -> Pixels:
+def upright(pixels: Pixels, orientation: int) -> Pixels:
     if orientation == 1:
         return pixels
     import cv2

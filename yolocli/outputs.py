@@ -45,8 +45,11 @@ def check_outputs(
     follow_links: bool = True,
 ) -> None:
     """Refuse to replace anything without `force`, and an input even with it."""
-    existing = {}
+    existing, seen = {}, set()
     for output in outputs:
+        if output in seen:
+            raise YoloError("two outputs would share this file.", output)
+        seen.add(output)
         if os.path.isdir(output):
             raise YoloError("this is a folder, but the output is a file.", output)
         if os.path.isfile(output):  # Devices and pipes, such as /dev/stdout, lose nothing.

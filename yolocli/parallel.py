@@ -15,17 +15,23 @@ R = TypeVar("R")
 
 
 def ordered_map(
-    function: Callable[[T], R], items: Iterable[T], workers: int, live: bool = False
+    function: Callable[[T], R],
+    items: Iterable[T],
+    workers: int,
+    live: bool = False,
+    fresh: bool = False,
 ) -> Generator[R, None, None]:
     """Yield `function(item)` for each item, in order, working a few items ahead.
 
     If the items are `live`, each result is yielded without waiting for the next item. They are
-    then fetched in another thread.
+    then fetched in another thread. If they must be `fresh`, none is fetched until a worker is free.
     """
     pool = ThreadPoolExecutor(workers, "yolocli")
     submitted = (pool.submit(function, item) for item in items)
     try:
-        with closing((_in_background if live else _ahead)(submitted, 3 * workers)) as futures:
+        with closing(
+            (_in_background if live else _ahead)(submitted, workers * (1 if fresh else 3))
+        ) as futures:
             for future in futures:
                 yield future.result()
     finally:
@@ -47,7 +53,7 @@ def _ahead(items: Iterator[T], depth: int) -> Generator[T, None, None]:
 
 def _in_background(items: Iterator[Future[R]], depth: int) -> Generator[Future[R], None, None]:
     ready: SimpleQueue[Future[R] | None] = SimpleQueue()
-    room = threading.Semaphore(depth)
+    room = threading.Semaphore(depth - 1)
     stopped = threading.Event()
 
     def feed() -> None:
@@ -67,8 +73,8 @@ def _in_background(items: Iterator[Future[R]], depth: int) -> Generator[Future[R
     threading.Thread(target=feed, name="yolocli-feeder", daemon=True).start()
     try:
         while (item := ready.get()) is not None:
-            room.release()
             yield item
+            room.release()
     finally:
         stopped.set()
         room.release()

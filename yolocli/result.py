@@ -22,6 +22,9 @@ class Result:
     height: int
     boxes: Boxes
     names: tuple[str, ...] = field(repr=False)
+    # For a video: the frame's number from 0, and its time in seconds.
+    frame: int | None = None
+    time: float | None = None
 
     @property
     def detections(self) -> list[Detection]:
@@ -40,9 +43,9 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """Return the record that `yolocli detect` writes as JSON."""
         detections = [found._asdict() | {"box": list(found.box)} for found in self.detections]
-        return {
-            "path": self.path,
-            "width": self.width,
-            "height": self.height,
-            "detections": detections,
-        }
+        return self.heading() | {"detections": detections}
+
+    def heading(self) -> dict[str, Any]:
+        """Return the record's fields that describe the image."""
+        moment = {} if self.frame is None else {"frame": self.frame, "time": self.time}
+        return {"path": self.path, **moment, "width": self.width, "height": self.height}

@@ -48,7 +48,7 @@ class ConvertRun:
 
         single = dataset.format != "coco" and dataset.files[-1:] == [str(self.source)]
         output = self._choose_output(dataset, single)
-        if output is None or (single and self.target != "coco") or self._is_coco_file(output):
+        if output is None or single or self._is_coco_file(output):
             data = self._render(dataset)
             if output is None:
                 sys.stdout.buffer.write(data)
@@ -76,7 +76,7 @@ class ConvertRun:
                 "read": before,
                 "written": _totals(dataset),
                 "names": dataset.names,
-                "splits": {name: len(images) for name, images in dataset.splits.items()},
+                "splits": _split_sizes(dataset),
                 "image_files": image_files,
                 "lost": lost,
             }
@@ -158,3 +158,9 @@ class ConvertRun:
 def _totals(dataset: Dataset) -> dict[str, int]:
     boxes = sum(len(image.labels) for image in dataset.images)
     return {"images": len(dataset.images), "boxes": boxes, "classes": len(dataset.names)}
+
+
+def _split_sizes(dataset: Dataset) -> dict[str, int]:
+    sizes = {name: len(images) for name, images in dataset.splits.items()}
+    rest = sum(not image.splits for image in dataset.images)
+    return sizes | {writing.REST: rest} if sizes and rest else sizes

@@ -1,6 +1,9 @@
 """The work behind `yolocli detect`: from sources, through the detector, to records and pictures."""
 
+import ctypes
+import gc
 import os
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -28,8 +31,20 @@ Outcome = tuple[tuple[Source, Result] | None, YoloError | None]
 
 def open_detector(settings: dict[str, Any]) -> Detector:
     lift_pillow_limit()
+    _keep_freed_memory()
     with terminal.download_progress() as progress:
-        return Detector(**settings, progress=progress)
+        detector = Detector(**settings, progress=progress)
+    # Start-up is over. From here on, garbage can hold whole images, so it is collected as usual.
+    gc.freeze()
+    gc.set_threshold(700)
+    return detector
+
+
+def _keep_freed_memory() -> None:
+    """Stop glibc from handing each image's buffers back, only to fault them in for the next."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        for setting, size in (-1, 64), (-2, 16), (-3, 32):  # Trim above, pad by, and map from, MiB.
+            mallopt(setting, size << 20)
 
 
 def model_inputs(settings: dict[str, Any]) -> list[Path]:

@@ -1,6 +1,7 @@
 """Detections written as labels, for pre-labelling. Labels that exist are never replaced."""
 
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -8,9 +9,10 @@ from pathlib import Path
 
 from yolocli.data.dataset import Label, LabeledImage
 from yolocli.data.formats import coco
+from yolocli.data.layout import class_list_around
 from yolocli.data.writing import SUFFIXES, renderer
 from yolocli.errors import YoloError, counted
-from yolocli.files import atomic_write, read_lines, reporting
+from yolocli.files import atomic_write, read_start, reporting
 from yolocli.outputs import OutputFolder
 from yolocli.result import Result
 from yolocli.sources import Source
@@ -76,7 +78,9 @@ def file_writer(
                 stream.write("".join(f"{name}\n" for name in names).encode())
         target = files.claim(source)
         # Darkflow's files are results, which no one edits, so --force may replace them.
-        if os.path.lexists(target) and not (force and format_name == "darkflow"):
+        if os.path.lexists(target) and not (
+            force and format_name == "darkflow" and _is_darkflow_result(target)
+        ):
             kept.append(target)
             return
         text = render(as_labels(Path(path).stem, result), names)
@@ -87,7 +91,7 @@ def file_writer(
     if kept:
         way_out = (
             "Use --force to replace them."
-            if format_name == "darkflow"
+            if format_name == "darkflow" and not force
             else "Detections never replace labels: remove those files, or choose another folder."
         )
         raise YoloError(
@@ -98,10 +102,16 @@ def file_writer(
 
 def _check_class_lists(folder: Path, names: Sequence[str]) -> None:
     """Darknet's classes are numbers, which must mean the same in every file of a folder."""
-    for path in (folder / "classes.txt", *folder.glob("*.names")):
-        if path.is_file() and [line for _, line in read_lines(path) if line][: len(names)] != list(
-            names
-        ):
-            raise YoloError(
-                "the labels here use other classes than the model. Choose another folder.", path
-            )
+    listed, file = class_list_around(str(folder))
+    if listed and listed[: len(names)] != tuple(names):
+        raise YoloError(
+            "the labels here use other classes than the model. Choose another folder.", file
+        )
+
+
+def _is_darkflow_result(path: Path) -> bool:
+    with reporting(path):
+        return (
+            re.match(rb'\s*\[\s*(\]|\{\s*"label".*"topleft")', read_start(path, 4096), re.DOTALL)
+            is not None
+        )

@@ -19,6 +19,7 @@ from yolocli.cli.info import info
 from yolocli.cli.models import models
 from yolocli.cli.options import quiet_option
 from yolocli.cli.split import split
+from yolocli.cli.video import video
 from yolocli.errors import YoloError, YoloWarning
 
 
@@ -69,7 +70,7 @@ def cli() -> None:
     """
 
 
-for command in (detect, convert, anchors, check, split, info, models):
+for command in (detect, video, convert, anchors, check, split, info, models):
     cli.add_command(command)
 
 

@@ -195,7 +195,7 @@ def records_output(output: str | None, format_name: str | None) -> tuple[Path | 
     if output in (None, "-"):
         return None, format_name or ("table" if terminal.on_terminal() else "jsonl")
     name = str(output).lower()
-    if name.endswith((*IMAGE_SUFFIXES, ".mp4", ".avi", ".mkv", ".mov", "/", os.sep)):
+    if name.endswith((*IMAGE_SUFFIXES, ".mp4", ".m4v", ".avi", ".mkv", ".mov", "/", os.sep)):
         raise click.UsageError("-o takes a file for the records. For annotated copies, use --draw.")
     if name.endswith(".json") and not format_name:
         terminal.warning(f"{output} will hold JSON Lines, a record on each line (--format jsonl).")

@@ -16,10 +16,11 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 class Jsonl:
-    header = ""
-
     def __init__(self, names: Sequence[str]) -> None:
         pass
+
+    def header(self, first: Result) -> str:
+        return ""
 
     def format(self, result: Result) -> str:
         return json.dumps(result.to_dict()) + "\n"
@@ -28,18 +29,17 @@ class Jsonl:
 class Csv(Jsonl):
     """A row for each detection, and one with empty fields for an image that has none."""
 
-    header = "path,width,height,class_id,name,score,x1,y1,x2,y2\n"
+    def header(self, first: Result) -> str:
+        return ",".join(first.heading()) + ",class_id,name,score,x1,y1,x2,y2\n"
 
     def format(self, result: Result) -> str:
         # A spreadsheet would run these as formulas. With ./ a path is still the same path.
-        path = _defused(result.path or "", "./")
+        heading = result.heading() | {"path": _defused(result.path or "", "./")}
         rows: list[tuple[object, ...]] = [
             (found.class_id, _defused(found.name, "'"), f"{found.score:.6f}", *found.box)
             for found in result.detections
         ]
-        return "".join(
-            _csv_line((path, result.width, result.height, *row)) for row in rows or [("",) * 7]
-        )
+        return "".join(_csv_line((*heading.values(), *row)) for row in rows or [("",) * 7])
 
 
 class Table(Jsonl):
@@ -48,7 +48,9 @@ class Table(Jsonl):
     def __init__(self, names: Sequence[str]) -> None:
         longest = max(terminal.columns(terminal.printable(name)) for name in names)
         self._widths = (min(max(longest, 9), 24), 5, 5, 5, 5, 5, 0)
-        self.header = self._row("class", "score", "x1", "y1", "x2", "y2", "image")
+
+    def header(self, first: Result) -> str:
+        return self._row("class", "score", "x1", "y1", "x2", "y2", "image")
 
     def format(self, result: Result) -> str:
         path = result.path or ""
@@ -72,12 +74,12 @@ def record_writer(
     """Yield a function that writes a result to `output`, or else to stdout, at once."""
     layout = FORMATS[format_name](names)
     with _file(output) if output else _stdout() as write:
-        header = layout.header
+        started = False
 
         def write_record(result: Result) -> None:
-            nonlocal header
-            write(header + layout.format(result))
-            header = ""
+            nonlocal started
+            write(("" if started else layout.header(result)) + layout.format(result))
+            started = True
 
         yield write_record
 

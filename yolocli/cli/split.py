@@ -49,7 +49,7 @@ def split(
     """
     from yolocli.data.findings import report
     from yolocli.data.partition import partition
-    from yolocli.data.paths import canonical_split
+    from yolocli.data.paths import canonical_split, is_split_folder
     from yolocli.data.reading import load_dataset
     from yolocli.files import atomic_write
     from yolocli.outputs import check_outputs
@@ -72,7 +72,11 @@ def split(
 
     folder = output or (dataset if dataset.is_dir() else dataset.parent)
     sides = dict(zip(("train", "valid"), partition(images, share, seed), strict=True))
+    # An existing val.txt is the one to replace, or it would stay in effect beside valid.txt.
     files = {name: folder / f"{name}.txt" for name in sides}
+    for path in sorted(folder.glob("*.txt")):
+        if is_split_folder(path.stem) and canonical_split(path.stem) in files:
+            files[canonical_split(path.stem)] = path
     # A folder's own lists are what this command is for, but a list that was named is an input.
     check_outputs(
         files.values(), lambda: [] if dataset.is_dir() else [dataset, *labels.files], force

@@ -78,11 +78,11 @@ def format_row(cells: Iterable[str], widths: Iterable[int], align: str) -> str:
     return "  ".join(padded).rstrip()
 
 
-def print_table(rows: Iterable[Sequence[object]], align: str) -> None:
+def print_table(rows: Iterable[Sequence[object]], align: str, stream: TextIO | None = None) -> None:
     texts = [[printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(columns, column)) for column in zip(*texts, strict=True)]
     for row in texts:
-        click.echo(format_row(row, widths, align))
+        click.echo(format_row(row, widths, align), stream)
 
 
 def shows_progress() -> bool:
@@ -98,8 +98,11 @@ def counter(
     A bar would garble the screen if results are `streaming` into a pipe, whose reader prints on
     the same terminal, or if the user is `typing` the input.
     """
-    piped = streaming and stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode)
-    if not shows_progress() or piped or (typing and sys.stdin.isatty()):
+    if (
+        not shows_progress()
+        or (streaming and stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode))
+        or (typing and sys.stdin.isatty())
+    ):
         yield lambda: None
         return
     from rich import progress, text

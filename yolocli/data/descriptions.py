@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -37,9 +38,9 @@ def read_class_list(file: str) -> tuple[str, ...]:
     return names[: names.index("----")] if "----" in names else names  # Darkflow's end mark.
 
 
-def read_image_list(file: str) -> list[tuple[Location, str]]:
+def read_image_list(file: str, limit: int | None = None) -> list[tuple[Location, str]]:
     with reporting(file), open_text(file) as stream:
-        lines = numbered_lines(stream, file)
+        lines = islice(numbered_lines(stream, file), limit)
         return [
             (where, line.strip('"')) for where, line in lines if line and not line.startswith("#")
         ]
@@ -55,7 +56,7 @@ def listed_folders(file: str) -> list[str]:
 
 def _from_data(file: Path) -> Description:
     settings, found = read_data_file(file), Description(str(file))
-    for key in ("names", "train", "valid", "test"):
+    for key in ("names", *filter(paths.is_split_folder, settings)):
         if entry := settings.get(key):
             path = locate_from_data_file(entry, file)
             if path is None or not path.is_file():
@@ -76,9 +77,10 @@ def _from_yaml(file: Path) -> Description:
     except (yaml.YAMLError, RecursionError) as error:
         raise YoloError(f"not valid YAML: {' '.join(str(error).split())[:200]}", file) from None
     found = Description(str(file))
-    if not isinstance(content, dict) or "names" not in content:
+    if not isinstance(content, dict) or content.keys().isdisjoint(("names", "nc")):
         return found
-    found.names_file, found.names = str(file), _yaml_names(content["names"], file)
+    if "names" in content:
+        found.names_file, found.names = str(file), _yaml_names(content["names"], file)
     found.keypoints = "kpt_shape" in content
     for key in ("train", "val", "valid", "test"):
         value = content.get(key) or []

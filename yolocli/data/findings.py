@@ -45,6 +45,8 @@ KINDS: dict[str, tuple[Severity, str]] = {
         "note",
         "No class list was found, so the order is that of the folder's sorted names (see --names)",
     ),
+    "unsplit": ("note", "Labels in none of the dataset's splits"),
+    "not-there": ("note", "Folders or lists that a description names, but that are not there"),
     "ignored": ("note", "Files that are not labels, and were ignored"),
 }
 

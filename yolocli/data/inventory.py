@@ -21,7 +21,11 @@ _CLASS_LIST = re.compile(
 )
 _NEVER_LABELS = re.compile(r"(readme|licen[cs]e|requirements|counters_per_class)\b.*|anchors\.txt")
 # COCO's other files repeat the boxes of its instances, or have none.
-_OTHER_COCO = ("captions", "person_keypoints", "panoptic", "stuff", "image_info")
+_OTHER_COCO = re.compile(
+    r"(captions|person_keypoints|panoptic|stuff|image_info)_(train|val|test|unl).*"
+)
+# A file with such a name is read, and so reported, even if it does not look like COCO.
+_SURELY_COCO = re.compile(r"instances(_.*)?\.json|_?annotations(\.coco)?\.json")
 _SAMPLES = 8
 
 
@@ -62,7 +66,7 @@ class Inventory:
                 self.descriptions.append(path)
             elif suffix in (".xml", ".json"):
                 self._others[suffix, folder].append(path)
-            elif "imagesets" in folder.lower():
+            elif "imagesets" in folder.lower().split(os.sep)[-2:]:
                 if folder.lower().endswith(os.path.join("imagesets", "main")) and suffix == ".txt":
                     self.image_sets.append(path)
             elif _CLASS_LIST.fullmatch(lower) and _kind_of_text(path) not in ("darknet", "bbox"):
@@ -77,17 +81,15 @@ class Inventory:
         names = (path.rpartition(os.sep)[2] for path in self.images if texts)
         stems = {paths.image_stem(name).casefold() for name in names}
         groups: dict[str, list[str]] = defaultdict(list)
-        for (suffix, _), files in self._others.items():
+        for (suffix, folder), files in self._others.items():
             if suffix == ".txt":
                 _sort_texts(files, stems, groups)
             elif suffix == ".xml":
-                if any(_kind_of_markup(path) == "voc" for path in files[:_SAMPLES]):
+                named = paths.is_role(os.path.basename(folder))
+                if named or any(_kind_of_markup(path) == "voc" for path in files[:_SAMPLES]):
                     groups["voc"] += files
             else:
-                wanted = (
-                    f for f in files if not os.path.basename(f).lower().startswith(_OTHER_COCO)
-                )
-                groups["coco"] += (path for path in wanted if _kind_of_markup(path) == "coco")
+                groups["coco"] += filter(_holds_coco_boxes, files)
         return {kind: files for kind, files in groups.items() if files}
 
 
@@ -105,6 +107,13 @@ def converted_folders(files: Iterable[str], root: str) -> tuple[str, ...]:
         os.path.join(folder, "")
         for folder in folders
         if len(paths.parts(str(folder))) > depth and (folder / MARKER).is_file()
+    )
+
+
+def _holds_coco_boxes(path: str) -> bool:
+    name = os.path.basename(path).lower()
+    return not _OTHER_COCO.fullmatch(name) and bool(
+        _SURELY_COCO.fullmatch(name) or _kind_of_markup(path) == "coco"
     )
 
 
@@ -161,6 +170,6 @@ def _kind_of_markup(path: str) -> str:
     if re.search(r"<annotation[\s>/]", start, re.IGNORECASE):
         return "voc"
     is_coco = start.lstrip().startswith("{") and re.search(
-        r'"(images|annotations|licenses)"\s*:\s*\[', start
+        r'"(images|annotations|categories)"\s*:\s*\[', start
     )
     return "coco" if is_coco else "other"

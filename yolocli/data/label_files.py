@@ -126,10 +126,20 @@ def _read_coco(dataset: Dataset, layout: Layout) -> _Batch:
     from yolocli.data.formats import coco
 
     splits = {file: _coco_split(file, several=len(layout.labels) > 1) for file in layout.labels}
-    kept = without_trainval([split for split in splits.values() if split])
-    files = [file for file, split in splits.items() if not split or split in kept]
     classes, findings = ClassNumbers(), list[Finding]()
-    read = _each(lambda file: coco.read(file, classes, dataset.coco_ids, findings), files, findings)
+    read = _each(
+        lambda file: coco.read(file, classes, dataset.coco_ids, findings), splits, findings
+    )
+    kept = without_trainval([split for split in splits.values() if split])
+    wholes = [file for file in read if splits[file] and splits[file] not in kept]
+    halves = {
+        image.file_name for file in read if wholes and file not in wholes for image in read[file]
+    }
+    for file in wholes:  # Of trainval, only what its halves lack is left to read.
+        read[file], splits[file] = (
+            [image for image in read[file] if image.file_name not in halves],
+            None,
+        )
     for file, images in read.items():
         named = tuple(filter(None, [splits[file]]))
         for image in images:

@@ -31,16 +31,25 @@ class Layout:
     def class_names(self) -> tuple[tuple[str, ...], str]:
         """Return the class list and its file. Lists that disagree are an error."""
         lists = {found.names_file: found.names for found in self.descriptions if found.names}
-        folders = {path.rpartition(os.sep)[0] for path in self.labels}
+        folders = {paths.parts(folder) for folder in {p.rpartition(os.sep)[0] for p in self.labels}}
+        above = {folder[:depth] for folder in folders for depth in range(len(folder))}
+        homes = [
+            paths.parts(os.path.dirname(found.file)) for found in self.descriptions if found.names
+        ]
         for file in self.class_lists:
-            # A described dataset may hold unrelated lists, but one among the labels always counts.
-            if not any(found.names for found in self.descriptions) or (
-                os.path.dirname(file) in folders and file.lower().endswith("classes.txt")
+            # Beside a description there may be unrelated lists, but one nearer the labels counts.
+            folder = paths.parts(os.path.dirname(file))
+            nearer = folder in above and all(home[: len(folder)] != folder for home in homes)
+            if (
+                not homes
+                or nearer
+                or (folder in folders and (folder not in homes or file.lower().endswith(".txt")))
             ):
                 lists[file] = read_class_list(file)
         longest = max(lists, key=lambda file: len(lists[file]), default="")
         for file, names in lists.items():
-            if names != lists[longest][: len(names)]:
+            # Where the labels hold names, a list gives only their order, and nothing can go wrong.
+            if names != lists[longest][: len(names)] and self.format in ("darknet", "bbox"):
                 raise YoloError(
                     f"this class list disagrees with {longest}.\nChoose one with --names.", file
                 )
@@ -61,22 +70,37 @@ def find_layout(dataset: str, format_name: str | None, images: str | None) -> La
         layout = _from_folder(dataset, format_name, inventory)
     elif dataset.lower().endswith((".data", ".yaml", ".yml")):
         layout = _from_description(read_description(dataset), format_name, inventory)
+    elif "imagesets" in map(str.lower, paths.parts(dataset)[-3:-1]):
+        stem = os.path.splitext(os.path.basename(dataset))[0]
+        raise YoloError(f"give the folder that holds ImageSets, with --split {stem}.", dataset)
     elif kind_of_file(dataset) == "list":
         split = {os.path.splitext(os.path.basename(dataset))[0]: [dataset]}
         layout = _from_description(Description(dataset, splits=split), format_name, inventory)
     else:
         layout = _from_label_file(dataset, format_name, inventory)
     layout.images = given.images or layout.images
-    if not layout.class_lists and not layout.descriptions:
-        _look_above(layout)
+    for start in (layout.root, *map(os.path.dirname, layout.labels[:1])):
+        if not layout.class_lists and not layout.descriptions:
+            _look_above(layout, start or os.curdir)
     return layout
+
+
+def class_list_around(folder: str) -> tuple[tuple[str, ...], str]:
+    """Return the class list that Darknet labels written into `folder` would be read with."""
+    inventory = Inventory()
+    inventory.scan(folder)
+    layout = Layout(folder, "darknet", class_lists=inventory.class_lists)
+    layout.descriptions = _readable_descriptions(inventory.descriptions)
+    if not layout.class_lists and not layout.descriptions:
+        _look_above(layout, folder)
+    return layout.class_names()
 
 
 def _from_folder(root: str, format_name: str | None, inventory: Inventory) -> Layout:
     inventory.scan(root)
     groups = inventory.sort()
     if not inventory.images or groups.keys().isdisjoint((*FORMATS, "empty")):
-        for folder in paths.counterparts(root):
+        for folder in paths.counterparts([root]):
             inventory.scan(folder, images_only=not inventory.images)
         groups = inventory.sort()
 
@@ -111,8 +135,11 @@ def _from_folder(root: str, format_name: str | None, inventory: Inventory) -> La
     top = min((path.count(os.sep) for path in lists), default=0)
     for path in (path for path in lists if path.count(os.sep) == top):
         layout.splits.setdefault(os.path.splitext(os.path.basename(path))[0], []).append(path)
-    if not layout.splits and len(layout.descriptions) == 1:
-        layout.splits = layout.descriptions[0].splits
+    layout.findings += (
+        Finding("not-there", found.file, 0, entry)
+        for found in layout.descriptions
+        for entry in found.missing
+    )
     return layout
 
 
@@ -121,12 +148,12 @@ def _from_description(found: Description, format_name: str | None, inventory: In
         missing = f" These were not found: {'; '.join(found.missing)}." if found.missing else ""
         raise YoloError(f"it names no folder or list of images.{missing}", found.file)
     layout = Layout(os.path.dirname(found.file) or ".", splits=found.splits, selective=True)
-    layout.findings += (Finding("listed", found.file, 0, entry) for entry in found.missing)
+    layout.findings += (Finding("not-there", found.file, 0, entry) for entry in found.missing)
     for source in (source for sources in found.splits.values() for source in sources):
         deep = os.path.isdir(source)
-        for folder in [source] if deep else listed_folders(source):
-            for place in (folder, *paths.counterparts(folder)):
-                inventory.scan(place, deep)
+        folders = [source] if deep else listed_folders(source)
+        for folder in (*folders, *paths.counterparts(folders)):
+            inventory.scan(folder, deep)
     groups = inventory.sort()
     if groups.keys().isdisjoint((*FORMATS, "empty")):  # COCO's labels mirror no folder.
         inventory.scan(layout.root)
@@ -155,7 +182,7 @@ def _from_label_file(file: str, format_name: str | None, inventory: Inventory) -
     if not inventory.images:
         coco_home = kind == "coco" and paths.is_role(os.path.basename(os.path.abspath(folder)))
         parent = paths.like(os.path.join(folder, os.pardir), file)
-        for place in [parent] if coco_home else paths.counterparts(folder):
+        for place in [parent] if coco_home else paths.counterparts([folder]):
             inventory.scan(place, images_only=True)
     layout.images = inventory.images
     return layout
@@ -186,9 +213,9 @@ def _with_labels(layout: Layout, groups: dict[str, list[str]], format_name: str 
     return layout
 
 
-def _look_above(layout: Layout) -> None:
+def _look_above(layout: Layout, start: str) -> None:
     """Find the class list of a part of a dataset, such as `train/labels`, in the folders above."""
-    folder = os.path.abspath(layout.root)
+    folder = os.path.abspath(start)
     for _ in range(4):
         nearby = Inventory()
         with suppress(YoloError):

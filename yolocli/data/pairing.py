@@ -20,15 +20,15 @@ class Index(Generic[T]):
         self._entries: dict[str, list[tuple[Place, str, T]]] = defaultdict(list)
         self._narrowed: dict[tuple[str, int], dict[Place, list[tuple[Place, str, T]]]] = {}
         for entry in entries:
-            self._entries[entry[1].casefold()].append(entry)
+            self._entries[paths.fold_name(entry[1])].append(entry)
 
     def closest(self, place: Place, stem: str) -> list[T]:
         """Return the things called `stem` whose place shares the longest ending with `place`."""
-        found = self._entries.get(stem.casefold(), [])
+        found = self._entries.get(paths.fold_name(stem), [])
         for depth in range(1, len(place) + 1):
             if len(found) < 2:
                 break
-            nearer = self._by_ending(stem.casefold(), depth).get(_fold(place[-depth:]))
+            nearer = self._by_ending(paths.fold_name(stem), depth).get(paths.fold(place[-depth:]))
             if not nearer:
                 break
             found = nearer
@@ -39,7 +39,7 @@ class Index(Generic[T]):
         if (stem, depth) not in self._narrowed:
             groups = self._narrowed[stem, depth] = defaultdict(list)
             for entry in self._entries[stem]:
-                groups[_fold(entry[0][-depth:])].append(entry)
+                groups[paths.fold(entry[0][-depth:])].append(entry)
         return self._narrowed[stem, depth]
 
 
@@ -68,15 +68,18 @@ def pair(
         [file for file in found if _same(located[file][0], place)]
         for found, (place, _) in zip(options, addresses, strict=True)
     ]
-    settled = {_fold(place) for found, (place, _) in zip(at_home, addresses, strict=True) if found}
+    settled = {
+        paths.fold(place) for found, (place, _) in zip(at_home, addresses, strict=True) if found
+    }
 
     def may_take(place: Place, file: str) -> bool:
         theirs = located[file][0]
         if _same(theirs, place):
             return True
-        splits = [_split_of(own) for own in (place, theirs)]
-        unrelated = all(splits) and splits[0] != splits[1]
-        return not unrelated and _fold(theirs) not in settled and _fold(place) not in settled
+        # Where other folders mirror each other by name, a match under another name is chance.
+        if paths.other_split(place, theirs) or (settled and not _same(theirs[-1:], place[-1:])):
+            return False
+        return paths.fold(theirs) not in settled and paths.fold(place) not in settled
 
     findings = []
     for image, found, home, (place, _) in zip(images, options, at_home, addresses, strict=True):
@@ -124,14 +127,5 @@ def _narrow(image: LabeledImage, found: list[str]) -> list[str]:
     return found[:1] if len({os.path.realpath(file) for file in found}) == 1 else found
 
 
-def _split_of(place: Place) -> str | None:
-    named = (part for part in reversed(place[-2:]) if paths.is_split_folder(part))
-    return next(map(paths.canonical_split, named), None)
-
-
 def _same(first: Place, second: Place) -> bool:
-    return first == second or _fold(first) == _fold(second)
-
-
-def _fold(place: Place) -> Place:
-    return tuple(map(str.casefold, place))
+    return first == second or paths.fold(first) == paths.fold(second)

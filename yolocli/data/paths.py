@@ -2,8 +2,10 @@
 
 import os
 import re
-from functools import lru_cache
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache
 from itertools import takewhile
+from unicodedata import normalize
 
 from yolocli.sources import IMAGE_SUFFIXES
 
@@ -62,7 +64,38 @@ def _parts(working_directory: str, folder: str) -> tuple[Place, Place]:
     whole = tuple(
         filter(None, os.path.normpath(os.path.join(working_directory, folder)).split(os.sep))
     )
-    return whole, tuple(part for part in whole if not is_role(part))
+    return whole, without_roles(whole)
+
+
+def without_roles(folders: Iterable[str]) -> Place:
+    """Drop folders such as `images`, and shorten those such as `train_images`."""
+    return tuple(filter(None, map(_without_role, folders)))
+
+
+@lru_cache(maxsize=4096)
+def _without_role(folder: str) -> str:
+    rest = _SPLIT.sub("", folder, count=1).strip("_- ")
+    return ("" if rest == folder else split_word(folder) or folder) if is_role(rest) else folder
+
+
+def fold(names: Place) -> Place:
+    """Make names equal that differ in letter case, or as macOS and others spell an accent."""
+    return tuple(map(fold_name, names))
+
+
+def fold_name(name: str) -> str:
+    return name.lower() if name.isascii() else normalize("NFC", name).casefold()
+
+
+def other_split(first: Place, second: Place) -> bool:
+    """Tell whether two places lie in the folders of different splits."""
+    kinds = [
+        next(
+            (canonical_split(part) for part in reversed(place[-2:]) if is_split_folder(part)), None
+        )
+        for place in (first, second)
+    ]
+    return all(kinds) and kinds[0] != kinds[1]
 
 
 def shared_depth(places: set[Place]) -> int:
@@ -87,23 +120,26 @@ def label_stem(name: str) -> str:
     return image_stem(name.rpartition(".")[0])
 
 
-def counterparts(folder: str) -> list[str]:
-    """List the folders that mirror `folder` under another role: `labels/train` for `images/train`.
+def counterparts(folders: Iterable[str]) -> Iterator[str]:
+    """Yield the folders that mirror these under another role: `labels/train` for `images/train`.
 
     A folder with no role in the last parts of its path has only its neighbour `images`.
     """
-    head, tail = os.path.abspath(folder), list[str]()
-    for _ in range(4):
-        head, name = os.path.split(head)
-        if is_role(name):
-            others = [other for other in _subfolders(head) if is_role(other) and other != name]
-            found = [os.path.join(head, other, *tail) for other in others]
-            break
-        tail.insert(0, name)
-    else:
-        parent = os.path.dirname(os.path.abspath(folder))
-        found = [os.path.join(parent, name) for name in _subfolders(parent) if holds_images(name)]
-    return [like(path, folder) for path in found if os.path.isdir(path)]
+    roles_in = cache(lambda parent: list(filter(is_role, _subfolders(parent))))
+    for folder in folders:
+        head, tail = os.path.abspath(folder), list[str]()
+        for _ in range(4):
+            head, name = os.path.split(head)
+            if is_role(name):
+                found = [
+                    os.path.join(head, other, *tail) for other in roles_in(head) if other != name
+                ]
+                break
+            tail.insert(0, name)
+        else:
+            parent = os.path.dirname(os.path.abspath(folder))
+            found = [os.path.join(parent, name) for name in roles_in(parent) if holds_images(name)]
+        yield from (like(path, folder) for path in found if os.path.isdir(path))
 
 
 def like(path: str, example: str) -> str:

@@ -67,7 +67,7 @@ def load_dataset(
         kept = {image.where for image in dataset.images}
         gone = {image.where for _, _, image in located} - kept
         dataset.findings = [finding for finding in dataset.findings if finding.file not in gone]
-    _name_images(dataset, located)
+    _name_images(dataset, located, layout.root)
     _settle_unlabelled(dataset, bool(layout.images))
     return dataset
 
@@ -98,36 +98,49 @@ def _find_images(dataset: Dataset, layout: Layout) -> Located:
         (*(files[image.path] if image.path else address), image)
         for image, address in zip(dataset.images, addresses, strict=True)
     ]
-    if layout.format == "coco" or layout.neighbours:
+    if layout.format != "coco" and layout.neighbours:
         return located
 
     # Only folders that belong with the labels count: a dataset also holds logos, masks and plots.
     paired = {image.path for image in dataset.images if image.path}
-    folders = {os.path.dirname(path) for path in paired}
-    folders |= {os.path.dirname(path) for path in layout.images if layout.selective}
-    homes = tuple(
-        os.path.join(folder, "")
-        for folder in folders
-        if paths.holds_images(os.path.basename(folder))
-    )
+    folders = {
+        path.rpartition(os.sep)[0] for path in (layout.images if layout.selective else paired)
+    }
+    homes = [folder for folder in folders if paths.holds_images(os.path.basename(folder))]
+    homes += [
+        source
+        for found in layout.descriptions
+        for sources in found.splits.values()
+        for source in sources
+    ]
+    below = tuple(os.path.join(home, "") for home in homes)
     for path in layout.images:
-        if path not in paired and (os.path.dirname(path) in folders or path.startswith(homes)):
+        if path not in paired and (
+            path.rpartition(os.sep)[0] in folders
+            or (path.startswith(below) and not _is_drawn(path))
+        ):
             dataset.images.append(LabeledImage(path=path, fractional=True))
-            located.append((*locate(path), dataset.images[-1]))
+            located.append((*files[path], dataset.images[-1]))
     return located
+
+
+def _is_drawn(path: str) -> bool:
+    from yolocli.headers import is_drawn
+
+    return is_drawn(path)
 
 
 def _coco_address(image: LabeledImage, known: set[tuple[Place, str]]) -> tuple[Place, str]:
     """A file name starts from the file's folder, or else from a folder named after its split."""
     *folders, name = paths.safe_parts(image.file_name) or (str(image.coco_id),)
     home, stem = paths.place(os.path.dirname(str(image.source))), paths.image_stem(name)
-    below = tuple(folder for folder in folders if not paths.is_role(folder))
+    below = paths.without_roles(folders)
     if (home + below, stem) in known or {*image.splits} <= {*home[-1:], *below}:
         return home + below, stem
     return home + image.splits + below, stem
 
 
-def _name_images(dataset: Dataset, located: Located) -> None:
+def _name_images(dataset: Dataset, located: Located, root: str) -> None:
     """Name each image by its stem, under as much of its folders as tells the images apart."""
     # Labels whose images are missing are named from their own folders, which may be elsewhere.
     groups = [
@@ -136,7 +149,7 @@ def _name_images(dataset: Dataset, located: Located) -> None:
     ]
     starts = [paths.shared_depth(group) for group in groups]
     shared = paths.shared_depth(groups[0] | groups[1])
-    if all(groups) and shared >= min(starts):
+    if all(groups) and shared >= min(*starts, len(paths.place(root))):
         starts = [shared, shared]
     for place, stem, image in located:
         image.name = "/".join((*place[starts[bool(image.path)] :], stem))

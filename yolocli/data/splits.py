@@ -3,6 +3,8 @@
 import os
 import re
 from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from yolocli.data import paths
 from yolocli.data.dataset import Dataset, LabeledImage
@@ -14,31 +16,55 @@ from yolocli.data.paths import Place
 from yolocli.errors import YoloError
 
 Located = list[tuple[Place, str, LabeledImage]]
+Members = Iterator[tuple[str, LabeledImage]]
+
+
+class _Entry(NamedTuple):
+    """A line of a list, and the one image with its stem that it could mean."""
+
+    split: str
+    missing: Finding
+    folder: str | None  # The last one that it names, roles aside.
+    place: Place
+    image: LabeledImage
 
 
 def assign_splits(dataset: Dataset, layout: Layout, located: Located) -> None:
-    """Take splits from lists or data.yaml, else from the devkit's sets, else from folder names."""
-    sources = layout.splits or _image_sets(layout.image_sets)
-    if sources:
-        index = Index(located)
-        for image in dataset.images:
-            image.splits = ()
-        for split in without_trainval(list(sources)) if not layout.selective else sources:
-            for source in sources[split]:
-                for image in _members(source, dataset, located, index, bool(layout.splits)):
-                    if split not in image.splits:
-                        image.splits += (split,)
-        return
-    depth = len(paths.place(layout.root))
-    named = {
-        place: [part for part in place[depth:] if paths.split_word(part)] for place, _, _ in located
-    }
-    # One folder called train, among others called cat and bus, is no split.
-    if all(named.values()) or len({found[0] for found in named.values() if found}) > 1:
-        for place, _, image in located:
-            image.splits = image.splits or tuple(
-                re.sub("^obj_|_data$", "", n) for n in named[place][:1]
-            )
+    """Ask lists, data.yaml, the devkit's sets, COCO's file names and folder names, in that order.
+
+    Each adds only the kinds of split that those before it lack. So a test set outlives new train
+    and valid lists, but an image that was left off a list is not put back.
+    """
+    own = [(split, image) for image in dataset.images for split in image.splits]
+    for image in dataset.images:
+        image.splits = ()
+    tiers = [_from_sources(layout.splits, dataset, located, layout.selective)]
+    if not layout.selective:
+        tiers += [
+            _from_sources(found.splits, dataset, located, False)
+            for found in layout.descriptions[:1]
+            if found.splits != layout.splits
+        ]
+        tiers.append(
+            _from_sources(_image_sets(layout.image_sets), dataset, located, False, stems=True)
+        )
+        tiers += [iter(own), _from_folders(layout, located)]
+    taken: set[str] = set()
+    for members in tiers:
+        waiting = {id(image) for image in dataset.images if not image.splits}
+        if not waiting:
+            break
+        kinds: dict[str, str] = {}
+        for split, image in members:
+            kind = kinds.get(split) or kinds.setdefault(split, paths.canonical_split(split))
+            if kind not in taken and id(image) in waiting and split not in image.splits:
+                image.splits += (split,)
+        taken.update(kinds.values())
+        taken.update(["trainval"] if "train" in taken else [])
+    if taken and not layout.selective:
+        dataset.findings += (
+            Finding("unsplit", i.where) for i in dataset.images if i.source and not i.splits
+        )
 
 
 def without_trainval(names: list[str]) -> list[str]:
@@ -64,44 +90,82 @@ def select_split(dataset: Dataset, wanted: str) -> None:
     dataset.images = [image for image in dataset.images if image.splits]
 
 
+def _from_folders(layout: Layout, located: Located) -> Members:
+    depth = len(paths.place(layout.root))
+    places = {place for place, _, _ in located}
+    named = {place: next(filter(paths.split_word, place[depth:]), None) for place in places}
+    # One folder called train, among others called cat and bus, is no split.
+    if all(named.values()) or len(set(named.values()) - {None}) > 1:
+        for place, _, image in located:
+            if name := named[place]:
+                yield re.sub("^obj_|_data$", "", name), image
+
+
 def _image_sets(files: list[str]) -> dict[str, list[str]]:
     sets: dict[str, list[str]] = defaultdict(list)
     for file in files:
         name = os.path.splitext(os.path.basename(file))[0]
         # A per-class list, such as cat_train.txt, has a flag after each stem.
-        flagged = "_" in name and all(
-            re.search(r"\s-?[01]$", entry) for _, entry in read_image_list(file)[:5]
-        )
-        if not flagged:
+        start = read_image_list(file, 5) if "_" in name else []
+        if not start or not all(re.search(r"\s-?[01]$", entry) for _, entry in start):
             sets[name].append(file)
     return sets
 
 
-def _members(
-    source: str, dataset: Dataset, located: Located, index: Index[LabeledImage], has_paths: bool
-) -> list[LabeledImage]:
-    if os.path.isdir(source):
-        start = paths.place(source)
-        return [image for place, _, image in located if place[: len(start)] == start]
+def _from_sources(
+    sources: dict[str, list[str]],
+    dataset: Dataset,
+    located: Located,
+    every: bool,
+    stems: bool = False,
+) -> Members:
+    """Yield the members of folders and lists. The devkit's lists hold `stems`, not paths."""
+    if not sources:
+        return
+    index = Index((place, stem, (place, image)) for place, stem, image in located)
+    entries: list[_Entry] = []
+    for split in sources if every else without_trainval(list(sources)):
+        for source in sources[split]:
+            if os.path.isdir(source):
+                start = paths.place(source)
+                yield from (
+                    (split, image) for place, _, image in located if place[: len(start)] == start
+                )
+            else:
+                entries += _entries(split, source, index, dataset, stems)
+
+    # An entry that names another folder than its image's is believed only if that folder has
+    # plainly moved. Otherwise its image is missing, and this is a namesake.
+    def agrees(entry: _Entry) -> bool:
+        return entry.folder is None or paths.fold(entry.place[-1:]) == paths.fold((entry.folder,))
+
+    claimed = {id(entry.image) for entry in entries if agrees(entry)}
+    folders = {place[-1:] for place, _, _ in located}
+    for entry in entries:
+        if agrees(entry) or not (
+            id(entry.image) in claimed
+            or (entry.folder,) in folders
+            or paths.other_split(entry.place, (str(entry.folder),))
+        ):
+            yield entry.split, entry.image
+        else:
+            dataset.findings.append(entry.missing)
+
+
+def _entries(
+    split: str, source: str, index: Index[tuple[Place, LabeledImage]], dataset: Dataset, stems: bool
+) -> Iterator[_Entry]:
     dataset.inputs.append(source)
     home = paths.place(os.path.dirname(source))
-    members = []
-    for where, entry in read_image_list(source):
-        *folders, name = paths.safe_parts(entry) or ("",)
-        place = (
-            *(home if has_paths else home[:-2]),
-            *(part for part in folders if not paths.is_role(part)),
-        )
-        found = index.closest(place, paths.image_stem(name))
-        if len(found) > 1:  # The entry may be absolute, or start further up than the list.
-            found = (
-                index.closest(place[len(home) :], paths.image_stem(name)) if has_paths else found
-            )
+    for where, text in read_image_list(source):
+        *folders, name = paths.safe_parts(text) or ("",)
+        below, stem = paths.without_roles(folders), paths.image_stem(name)
+        found = index.closest((home[:-2] if stems else home) + below, stem)
+        missing = Finding("listed", source, where.line, text)
         if len(found) == 1:
-            members += found
+            yield _Entry(split, missing, below[-1] if below else None, *found[0])
         elif found:
-            problem = f"{entry} could mean {found[0].where} or {found[1].where}."
+            problem = f"{text} could mean {found[0][1].where} or {found[1][1].where}."
             dataset.findings.append(Finding("invalid", source, where.line, problem))
         else:
-            dataset.findings.append(Finding("listed", source, where.line, entry))
-    return members
+            dataset.findings.append(missing)

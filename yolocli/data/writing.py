@@ -19,7 +19,7 @@ Render = Callable[[LabeledImage, Sequence[str]], str]
 SUFFIXES = {"darknet": ".txt", "voc": ".xml", "bbox": ".txt", "coco": ".json", "darkflow": ".json"}
 
 # Where the images go that are in none of a dataset's splits.
-_REST = "other"
+REST = "other"
 _DARKNET_READS = (".jpg", ".png", ".bmp", ".ppm")
 
 
@@ -110,15 +110,26 @@ class FolderWriter:
         if re.search(r"\s|images|JPEGImages|raw", root):
             root = ""
             warn(f"the lists are relative, so run Darknet from inside {self.stage.target}.")
-        lists: dict[str, str] = {}
-        for split, images in self._splits("train").items():
-            self.stage.lines(f"{split}.txt", (root + files[image.name] for image in images))
-            lists.setdefault(paths.canonical_split(split), f"{root}{split}.txt")
-        train = lists.get("train") or lists.get("trainval") or next(iter(lists.values()))
+        some_found = any(image.path for image in self.dataset.images)
+        splits = self._splits("train")
+        kinds = {paths.canonical_split(name): name for name in reversed(splits)}
+        if kinds.keys().isdisjoint(("train", "trainval")):
+            unnamed = (
+                splits[name] for kind, name in kinds.items() if kind not in ("valid", "test")
+            )
+            if rest := [image for images in unnamed for image in images]:
+                splits["train"], kinds["train"] = rest, "train"
+        for split, images in splits.items():
+            present = (image for image in images if image.path or not some_found)
+            self.stage.lines(f"{split}.txt", (root + files[image.name] for image in present))
+        train = kinds.get("train") or kinds.get("trainval") or next(iter(splits))
+        valid = kinds.get("valid") or kinds.get("test") or train
+        if valid == train and len(splits) > 1:
+            warn(f"there is no validation split, so obj.data validates on {train}.txt.")
         settings = {
             "classes": len(self.dataset.names),
-            "train": train,
-            "valid": lists.get("valid") or lists.get("test") or train,
+            "train": f"{root}{train}.txt",
+            "valid": f"{root}{valid}.txt",
             "names": f"{root}obj.names",
             "backup": f"{root}backup",
         }
@@ -191,7 +202,7 @@ class FolderWriter:
     def _splits(self, default: str) -> dict[str, list[LabeledImage]]:
         splits = {re.sub(r"\s", "_", name): images for name, images in self.dataset.splits.items()}
         if rest := [image for image in self.dataset.images if not image.splits]:
-            splits.setdefault(_REST if splits else default, []).extend(rest)
+            splits.setdefault(REST if splits else default, []).extend(rest)
         return splits
 
 

@@ -133,7 +133,11 @@ class Detector:
                     raise outcome
 
     def map(
-        self, job: Callable[[T, Find], R], items: Iterable[T], live: bool = False
+        self,
+        job: Callable[[T, Find], R],
+        items: Iterable[T],
+        live: bool = False,
+        fresh: bool = False,
     ) -> Generator[R, None, None]:
         """Yield `job(item, find)` in order. Jobs run side by side, with their own I/O."""
         many = True
@@ -144,7 +148,9 @@ class Detector:
             many, items = len(first) == enough, chain(first, items)
         find = partial(self._find, self._engine.runner(many))
         if many:
-            yield from ordered_map(lambda item: job(item, find), items, self._engine.workers, live)
+            yield from ordered_map(
+                lambda item: job(item, find), items, self._engine.workers, live, fresh
+            )
         else:
             yield from (job(item, find) for item in items)
 

@@ -51,7 +51,9 @@ def read(
         for entry in content["categories"]:
             if (key := key_of(entry["id"])) in categories:
                 raise ValueError("its id is used twice")
-            categories[key] = " ".join(str(entry["name"]).split()) or str(key)
+            categories[key] = " ".join(
+                str("" if entry["name"] is None else entry["name"]).split()
+            ) or str(key)
         class_of: dict[int | str, int] = {}
         for key in sorted(categories, key=lambda key: (isinstance(key, str), key)):
             if ids.setdefault(categories[key], key) in class_of:

@@ -1,0 +1,46 @@
+"""What a video source is, and how to name it without giving away a password."""
+
+import os
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+_URL = re.compile(r"[a-z][a-z0-9+]*://", re.IGNORECASE)
+# Passwords are often pasted unescaped, so this one runs to the last @.
+_USER = re.compile(r"(?<=://)([^:/@]*):.*@|(?<=://)[^:/@]+@", re.DOTALL)
+_SECRET = re.compile(
+    r"((?:pass(?:word|wd|phrase)?|pwd|token|secret|key|auth|sig(?:nature)?|credential)=)[^&]*",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Address:
+    text: str
+
+    @property
+    def kind(self) -> Literal["file", "pipe", "url", "camera"]:
+        if self.text == "-":
+            return "pipe"
+        if _URL.match(self.text):
+            return "url"
+        is_number = self.text.isdecimal() and len(self.text) < 4 and not os.path.exists(self.text)
+        is_device = self.text.startswith(("/dev/video", "/dev/v4l/"))
+        return "camera" if is_number or is_device else "file"
+
+    @property
+    def url(self) -> str:
+        """What to give FFmpeg. A file's name must not pass for one of its protocols."""
+        return {"pipe": "pipe:0", "url": self.text}.get(self.kind, f"file:{self.text}")
+
+    @property
+    def shown(self) -> str:
+        if self.kind != "url":
+            return self.text
+        without_user = _USER.sub(
+            lambda found: f"{found[1]}:***@" if found[1] else "***@", self.text
+        )
+        return _SECRET.sub(r"\1***", without_user)
+
+    def __repr__(self) -> str:
+        return f"Address({self.shown!r})"

@@ -1,0 +1,38 @@
+"""A camera, through OpenCV, which numbers cameras alike on every platform."""
+
+import time
+from collections.abc import Iterator
+from fractions import Fraction
+
+import av
+import cv2
+import numpy as np
+
+from yolocli.errors import YoloError
+from yolocli.video.address import Address
+from yolocli.video.frames import Frame
+
+
+def camera_frames(address: Address) -> Iterator[Frame]:
+    """Yield frames, timed from the first, until the camera gives no more."""
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    camera = (
+        cv2.VideoCapture(int(address.text))
+        if address.text.isdecimal()
+        else cv2.VideoCapture(address.text, cv2.CAP_V4L2)
+    )
+    try:
+        if not camera.isOpened():
+            raise YoloError(
+                "cannot open the camera. Is it plugged in, and not in use?",
+                f"camera {address.text}",
+            )
+        duration = 1 / Fraction(max(camera.get(cv2.CAP_PROP_FPS), 0) or 30).limit_denominator(1001)
+        started = None
+        while (grabbed := camera.read())[0]:
+            now = time.monotonic()
+            started = started or now
+            picture = av.VideoFrame.from_ndarray(np.asarray(grabbed[1], np.uint8), "bgr24")
+            yield Frame(picture, 0, Fraction(round((now - started) * 1000), 1000), duration)
+    finally:
+        camera.release()

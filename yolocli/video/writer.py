@@ -1,0 +1,147 @@
+"""Encoding frames at their own times, with the source's audio."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from fractions import Fraction
+from pathlib import Path
+from typing import IO, Any
+
+import av
+
+from yolocli.errors import YoloError, warn
+from yolocli.files import atomic_path
+from yolocli.video.frames import Frame
+from yolocli.video.reader import Clip, reason
+
+CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
+
+_X264 = {"preset": "veryfast", "crf": "20"}
+# What MP4 holds and players know. Other audio is encoded again.
+_COPIED_AUDIO = ("aac", "mp3", "ac3", "eac3", "alac", "opus", "flac")
+
+
+class Encoder:
+    """Writes into an open container. With `rebase`, times count from the first frame."""
+
+    def __init__(self, container: Any, codec: str, clip: Clip | None, rebase: bool) -> None:
+        self.started = False
+        self._container, self._codec, self._clip, self._rebase = container, codec, clip, rebase
+        self._time_base = clip.time_base if clip else Fraction(1, 90_000)
+        self._origin = Fraction(0)
+        self._last: int | None = None
+        self._durations: dict[int, int] = {}
+        self._audio: dict[int, Any] = {}
+        self._audio_dts: dict[int, int] = {}
+
+    def write(self, frame: Frame, picture: av.VideoFrame) -> None:
+        if not self.started:
+            self._start(frame, picture)
+        pts = round((frame.time - self._origin) / self._time_base)
+        # A container takes only rising times, though a damaged or spliced source can step back.
+        self._last = picture.pts = pts if self._last is None else max(pts, self._last + 1)
+        picture.time_base = self._time_base
+        self._durations[picture.pts] = max(round(frame.duration / self._time_base), 1)
+        self._mux_video(picture)
+        for packet in frame.audio:
+            self._mux_audio(packet)
+
+    def finish(self) -> None:
+        started, self.started = self.started, False
+        if started:
+            self._mux_video(None)
+            for stream in self._audio.values():
+                if stream.codec_context.is_open:
+                    self._container.mux(stream.encode(None))
+        self._container.close()
+
+    def _start(self, frame: Frame, picture: av.VideoFrame) -> None:
+        rate = self._clip.rate if self._clip else (1 / frame.duration).limit_denominator(1001)
+        options = _X264 if self._codec == "libx264" else {}
+        self._video = self._container.add_stream(
+            self._codec, rate.limit_denominator(2**16), options
+        )
+        context = self._video.codec_context
+        context.width, context.height, context.pix_fmt = picture.width, picture.height, "yuv420p"
+        context.time_base = self._video.time_base = self._time_base
+        context.thread_type = "AUTO"
+        for tag in ("colorspace", "color_range", "color_primaries", "color_trc"):
+            setattr(context, tag, getattr(picture, tag))
+        if self._clip and (aspect := self._clip.stream.sample_aspect_ratio):
+            context.sample_aspect_ratio = 1 / aspect if frame.orientation > 4 else aspect
+        if self._clip and options:
+            for stream in self._clip.container.streams.audio:
+                if stream.codec_context and stream.codec_context.sample_rate:
+                    self._audio[stream.index] = self._add_audio(stream)
+        self._origin = frame.time if self._rebase else Fraction(0)
+        self.started = True
+
+    def _add_audio(self, source: Any) -> Any:
+        codec = source.codec_context.codec.canonical_name
+        fits = codec in _COPIED_AUDIO and (
+            codec not in ("opus", "flac") or self._container.format.name != "mov"
+        )
+        if fits:
+            return self._container.add_stream_from_template(source, opaque=True)
+        warn(f"the {codec} audio cannot be copied into this file, so it becomes AAC.")
+        layout = {1: "mono", 6: "5.1"}.get(source.codec_context.channels, "stereo")
+        return self._container.add_stream("aac", 48_000, layout=layout)
+
+    def _mux_video(self, picture: av.VideoFrame | None) -> None:
+        for packet in self._video.encode(picture):
+            packet.duration = self._durations.pop(packet.pts, 0)
+            self._container.mux(packet)
+
+    def _mux_audio(self, packet: Any) -> None:
+        index = packet.stream.index
+        if index not in self._audio:
+            return
+        stream, shift = self._audio[index], round(self._origin / packet.time_base)
+        packet.dts = packet.pts = packet.pts - shift
+        if packet.dts <= self._audio_dts.get(index, packet.dts - 1):
+            return
+        self._audio_dts[index] = packet.dts
+        if not stream.codec_context.is_encoder:
+            packet.stream = stream
+            self._container.mux(packet)
+            return
+        sounds = []
+        with suppress(av.InvalidDataError):
+            sounds = packet.decode()
+        for sound in sounds:
+            self._container.mux(stream.encode(sound))
+
+
+@contextmanager
+def video_file(path: Path, clip: Clip | None, rebase: bool) -> Iterator[Encoder]:
+    """Yield an H.264 encoder. Unless encoding itself fails, whatever was written is kept."""
+    kind = CONTAINERS[path.suffix.lower()]
+    # The index goes first, so that a browser can start to play at once.
+    options = {} if kind == "matroska" else {"movflags": "+faststart"}
+    stopped = None
+    with atomic_path(path) as partial:
+        container = av.open(f"file:{partial}", "w", kind, container_options=options)
+        encoder = Encoder(container, "libx264", clip, rebase)
+        try:
+            try:
+                yield encoder
+            except av.FFmpegError:
+                raise
+            except BaseException as error:  # A signal, a closed pipe or a lost source.
+                stopped = error
+            encoder.finish()
+        except av.FFmpegError as error:
+            with suppress(av.FFmpegError):
+                container.close()
+            raise YoloError(f"cannot write the video: {reason(error)}.", path) from None
+    if stopped:
+        raise stopped
+
+
+def raw_stream(stream: IO[bytes], clip: Clip | None) -> Encoder:
+    """Return an encoder that passes frames on uncompressed, for a player."""
+    return Encoder(
+        av.open(stream, "w", "nut", container_options={"flush_packets": "1"}),
+        "rawvideo",
+        clip,
+        rebase=True,
+    )
