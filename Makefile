@@ -4,7 +4,11 @@ DATA ?= ../shared/data
 BIN := $(VENV)/bin
 PEERS := $(VENV)/peers
 
-.PHONY: demo install test test-cuda lint bench bench-detect bench-video bench-convert
+.PHONY: demo install test test-cuda lint bench bench-eval bench-detect bench-video bench-convert bench-eval
+
+# VOC is a devkit folder, and DARKNET a compiled AlexeyAB darknet to compare with.
+bench-eval: install
+	$(BIN)/python benchmarks/evaluate.py --data $(DATA) $(if $(VOC),--voc $(VOC)) $(if $(DARKNET),--darknet $(DARKNET))
 
 demo: install ## Detect on the sample photographs, and draw the boxes into demo/.
 	$(BIN)/yolocli detect samples --draw demo --force

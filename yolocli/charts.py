@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 
 from PIL import Image, ImageDraw, ImageFont
 
-from yolocli.draw import Colour
+from yolocli.draw import Colour, font_for
 
 Point = Sequence[float]
 
+BLUE, ORANGE = (20, 80, 170), (230, 120, 20)
 _INK, _GRID = (40, 40, 40), (228, 228, 228)
 _ZOOM = 2  # Pillow does not smooth lines, so charts are drawn larger and then reduced.
 
@@ -31,15 +32,15 @@ class Chart:
             height - 48 * _ZOOM,
         )
         self._pen.text(
-            (width / 2, 16 * _ZOOM), title, _INK, ImageFont.load_default(16 * _ZOOM), "mm"
+            (width / 2, 16 * _ZOOM), title, _INK, font_for(title, 16 * _ZOOM) or self._font, "mm"
         )
         self._pen.text(((left + right) / 2, height - 14 * _ZOOM), axes[0], _INK, self._font, "mm")
         self._pen.text((8 * _ZOOM, top - 16 * _ZOOM), axes[1], _INK, self._font, "lm")
-        for tick in _ticks(self._limits[0]):
+        for tick in _ticks(self._limits[0], size[0]):
             x, _ = self._at((tick, 0))
             self._pen.line((x, top, x, bottom), _GRID, _ZOOM)
             self._pen.text((x, bottom + 6 * _ZOOM), f"{tick:g}", _INK, self._font, "mt")
-        for tick in _ticks(self._limits[1]):
+        for tick in _ticks(self._limits[1], size[1]):
             _, y = self._at((0, tick))
             self._pen.line((left, y, right, y), _GRID, _ZOOM)
             self._pen.text((left - 6 * _ZOOM, y), f"{tick:g}", _INK, self._font, "rm")
@@ -82,7 +83,44 @@ class Chart:
         return left + x * (right - left), bottom - y * (bottom - top)
 
 
-def _ticks(limit: float) -> list[float]:
+def heat_map(title: str, names: Sequence[str], counts: Sequence[Sequence[int]]) -> Image.Image:
+    """Draw a square table of counts, each shaded by its share of its column."""
+    cell, labels = (44 if len(names) < 12 else 30), [name[:18] for name in names]
+    fonts = [font_for(label, 12) or ImageFont.load_default(12) for label in labels]
+    margin = (
+        round(max(font.getlength(label) for font, label in zip(fonts, labels, strict=True))) + 16
+    )
+    side = margin + cell * len(names)
+    image = Image.new("RGB", (max(side + 16, 440), side + 56), "white")
+    strip = Image.new("RGB", (margin, cell * len(names)), "white")
+    for index, (font, label) in enumerate(zip(fonts, labels, strict=True)):
+        ImageDraw.Draw(strip).text((margin - 6, (index + 0.5) * cell), label, _INK, font, "rm")
+    image.paste(strip, (0, 40))
+    image.paste(strip.rotate(90, expand=True), (margin, 40 + cell * len(names)))
+    pen, digits = ImageDraw.Draw(image), ImageFont.load_default(10)
+    pen.text((image.width / 2, 20), title, _INK, ImageFont.load_default(14), "mm")
+    totals = [sum(column) or 1 for column in zip(*counts, strict=True)]
+    for row, values in enumerate(counts):
+        for column, value in enumerate(values):
+            x, y, share = margin + column * cell, 40 + row * cell, (value / totals[column]) ** 0.5
+            shade = tuple(round(255 + share * (full - 255)) for full in BLUE)
+            pen.rectangle((x, y, x + cell, y + cell), shade, _GRID)
+            if value:
+                pen.text(
+                    (x + cell / 2, y + cell / 2),
+                    str(value),
+                    "white" if share > 0.6 else _INK,
+                    digits,
+                    "mm",
+                )
+    return image
+
+
+def _ticks(limit: float, pixels: int) -> list[float]:
     power = 10.0 ** math.floor(math.log10(limit / 5))
-    step = next(power * factor for factor in (1, 2, 5, 10) if limit / (power * factor) <= 10)
+    step = next(
+        power * factor
+        for factor in (1, 2, 5, 10, 20)
+        if limit / (power * factor) <= min(pixels / 50, 10)
+    )
     return [round(n * step, 10) for n in range(int(limit / step + 1e-9) + 1)]

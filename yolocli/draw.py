@@ -101,7 +101,7 @@ def _place(
 @lru_cache(maxsize=512)
 def _label(name: str, class_id: int, suffix: str, colour: Colour, size: int) -> Image.Image:
     name = " ".join(name.split())[:_LONGEST_LABEL]
-    font = _font_for(name, size)
+    font = font_for(name, size)
     # Where no installed font has the name's letters, the class number says more than blanks do.
     text = (name if font else str(class_id)) + suffix
     font = font or ImageFont.load_default(size)
@@ -114,7 +114,7 @@ def _label(name: str, class_id: int, suffix: str, colour: Colour, size: int) -> 
 
 
 @lru_cache(maxsize=256)
-def _font_for(name: str, size: int) -> Font | None:
+def font_for(name: str, size: int) -> Font | None:
     """Return the first font that has every character of `name`."""
     for file in (None, *_SYSTEM_FONTS):
         font = _font(file, size)

@@ -15,6 +15,7 @@ from yolocli.cli.anchors import anchors
 from yolocli.cli.check import check
 from yolocli.cli.convert import convert
 from yolocli.cli.detect import detect
+from yolocli.cli.evaluate import evaluate
 from yolocli.cli.info import info
 from yolocli.cli.models import models
 from yolocli.cli.options import quiet_option
@@ -70,7 +71,7 @@ def cli() -> None:
     """
 
 
-for command in (detect, video, convert, anchors, check, split, info, models):
+for command in (detect, video, convert, anchors, check, split, evaluate, info, models):
     cli.add_command(command)
 
 

@@ -110,18 +110,21 @@ seed_option = click.option(
 
 # These are named as read_dataset's arguments.
 _DATASET_KEYS = ("format", "split", "images", "names", "score_column")
-dataset_options = together(
+location_options = together(
     click.option(
         "--from", "format", type=LABEL_FORMAT, help="The labels' format.  [default: detected]"
     ),
     click.option("--split", metavar="NAME", help="Use only this split."),
     click.option("--images", type=FOLDER, help="Where the images are, if that cannot be seen."),
-    click.option("--names", type=FILE, help="The class list, which fixes the classes' order."),
     click.option(
         "--score-column",
         type=click.Choice(["last", "second"], case_sensitive=False),
         help="Where six-column Darknet labels have their score.  [default: detected]",
     ),
+)
+dataset_options = together(
+    location_options,
+    click.option("--names", type=FILE, help="The class list, which fixes the classes' order."),
 )
 
 
@@ -142,50 +145,60 @@ model_options = together(
     size_option,
 )
 
-# These are named as Detector's arguments, and go to it as they are.
-detector_options = together(
-    model_options,
-    resize_option,
-    click.option(
-        "--threshold",
-        type=fraction,
-        default=0.25,
-        show_default=True,
-        help="Keep scores above this.",
-    ),
-    click.option(
-        "--nms",
-        type=fraction,
-        default=0.45,
-        show_default=True,
-        help="Suppress overlaps above this.",
-    ),
-    classes_option,
-    click.option(
-        "--hierarchy-threshold",
-        type=fraction,
-        default=0.5,
-        show_default=True,
-        help="YOLO9000: lower it for more specific classes.",
-    ),
-    click.option(
-        "--device", metavar="auto|cpu|cuda[:N]", default="auto", show_default=True, callback=_device
-    ),
-    click.option(
-        "--threads",
-        metavar="N",
-        type=click.IntRange(1, 1024),
-        help="CPU cores to use.  [default: all]",
-    ),
-    click.option(
-        "--batch",
-        metavar="N",
-        type=click.IntRange(1, 256),
-        default=8,
-        show_default=True,
-        help="Images in a GPU batch.",
-    ),
-)
+
+def detector_options_with(threshold: float | None) -> Callable[[F], F]:
+    """These are named as Detector's arguments, and go to it as they are."""
+    return together(
+        model_options,
+        resize_option,
+        click.option(
+            "--threshold",
+            type=fraction,
+            default=threshold,
+            show_default=True,
+            help="Keep scores above this."
+            + ("" if threshold else "  [default: 0.005; coco: 0.001]"),
+        ),
+        click.option(
+            "--nms",
+            type=fraction,
+            default=0.45,
+            show_default=True,
+            help="Suppress overlaps above this.",
+        ),
+        classes_option,
+        click.option(
+            "--hierarchy-threshold",
+            type=fraction,
+            default=0.5,
+            show_default=True,
+            help="YOLO9000: lower it for more specific classes.",
+        ),
+        click.option(
+            "--device",
+            metavar="auto|cpu|cuda[:N]",
+            default="auto",
+            show_default=True,
+            callback=_device,
+        ),
+        click.option(
+            "--threads",
+            metavar="N",
+            type=click.IntRange(1, 1024),
+            help="CPU cores to use.  [default: all]",
+        ),
+        click.option(
+            "--batch",
+            metavar="N",
+            type=click.IntRange(1, 256),
+            default=8,
+            show_default=True,
+            help="Images in a GPU batch.",
+        ),
+    )
+
+
+detector_options = detector_options_with(threshold=0.25)
 
 
 def records_output(output: str | None, format_name: str | None) -> tuple[Path | None, str]:

@@ -34,12 +34,12 @@ class Csv(Jsonl):
 
     def format(self, result: Result) -> str:
         # A spreadsheet would run these as formulas. With ./ a path is still the same path.
-        heading = result.heading() | {"path": _defused(result.path or "", "./")}
+        heading = result.heading() | {"path": defused(result.path or "", "./")}
         rows: list[tuple[object, ...]] = [
-            (found.class_id, _defused(found.name, "'"), f"{found.score:.6f}", *found.box)
+            (found.class_id, defused(found.name, "'"), f"{found.score:.6f}", *found.box)
             for found in result.detections
         ]
-        return "".join(_csv_line((*heading.values(), *row)) for row in rows or [("",) * 7])
+        return "".join(csv_line((*heading.values(), *row)) for row in rows or [("",) * 7])
 
 
 class Table(Jsonl):
@@ -121,11 +121,11 @@ def _file(path: Path) -> Iterator[Callable[[str], None]]:
         yield write
 
 
-def _defused(text: str, prefix: str) -> str:
+def defused(text: str, prefix: str) -> str:
     return prefix + text if text.startswith(_FORMULA_STARTS) else text
 
 
-def _csv_line(cells: Sequence[object]) -> str:
+def csv_line(cells: Sequence[object]) -> str:
     # Written with its default CRLF, the csv module quotes both characters wherever they occur.
     text = io.StringIO()
     csv.writer(text).writerow(cells)

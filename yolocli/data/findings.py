@@ -47,6 +47,14 @@ KINDS: dict[str, tuple[Severity, str]] = {
     ),
     "unsplit": ("note", "Labels in none of the dataset's splits"),
     "not-there": ("note", "Folders or lists that a description names, but that are not there"),
+    "unknown-image": (
+        "fault",
+        "Detections for images that are not in the dataset, which were left out",
+    ),
+    "no-predictions": (
+        "fault",
+        "Images with no record among the detections, whose objects count as missed",
+    ),
     "ignored": ("note", "Files that are not labels, and were ignored"),
 }
 
@@ -88,11 +96,14 @@ def summary(group: list[Finding], examples: int = 3) -> str:
     return f"{KINDS[group[0].kind][1]} ({len(group):,}): {', '.join(places)}{more}."
 
 
-def report(findings: Iterable[Finding]) -> None:
-    """Raise the first error, or else warn of everything else."""
+def report(findings: Iterable[Finding], fatal: Iterable[str] = ()) -> None:
+    """Raise the first error, or the first of the `fatal` kinds, or else warn of everything."""
     groups = by_kind(findings)
     if errors := groups.get("invalid"):
         more = f"\n{len(errors) - 1:,} more cannot be read; 'yolocli check' lists them."
         raise YoloError(errors[0].detail + (more if errors[1:] else ""), errors[0].place)
+    for kind in fatal:
+        if kind in groups:
+            raise YoloError(f"the dataset is not whole. {summary(groups[kind])}")
     for group in groups.values():
         warn(summary(group))

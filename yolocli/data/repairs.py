@@ -52,10 +52,8 @@ def _is_plain_jpeg(path: str, width: int, height: int) -> bool:
 def _settle_size(
     image: LabeledImage, size: tuple[int, int], orientation: int, findings: list[Finding]
 ) -> None:
-    stated, image.size = image.size, size
-    if image.fractional:
-        _scale(image, *size)
-        image.fractional = False
+    stated = image.size
+    to_pixels(image, size)
     if orientation > 4 and not _fit(image.labels, size) and _fit(image.labels, size[::-1]):
         image.labels = [_turned(label, size, orientation) for label in image.labels]
         findings.append(Finding("turned", image.where))
@@ -80,6 +78,21 @@ def _settle_size(
     findings.append(Finding("size", image.where, 0, detail))
 
 
+def to_pixels(image: LabeledImage, size: tuple[int, int]) -> None:
+    image.size = size
+    if image.fractional:
+        _scale(image, *size)
+        image.fractional = False
+
+
+def swap_reversed(image: LabeledImage, findings: list[Finding]) -> None:
+    for index, label in enumerate(image.labels):
+        if label[1] > label[3] or label[2] > label[4]:
+            (x1, x2), (y1, y2) = sorted((label.x1, label.x2)), sorted((label.y1, label.y2))
+            image.labels[index] = label.moved(x1, y1, x2, y2)
+            findings.append(Finding("reversed", image.where, label.line))
+
+
 def repair_boxes(image: LabeledImage, findings: list[Finding]) -> None:
     """Swap reversed corners, clip to the image, and drop what has no area."""
     width, height = image.extent or (float("inf"),) * 2
@@ -87,19 +100,18 @@ def repair_boxes(image: LabeledImage, findings: list[Finding]) -> None:
     if all(0 <= box[1] < box[3] <= width and 0 <= box[2] < box[4] <= height for box in labels):
         return
 
+    swap_reversed(image, findings)
+    slack_x, slack_y = (_ROUNDING * side for side in image.extent or (0, 0))
     image.labels = []
     for label in labels:
-        (x1, x2), (y1, y2) = sorted((label.x1, label.x2)), sorted((label.y1, label.y2))
+        x1, y1, x2, y2 = label[1:5]
         mended = label.moved(max(x1, 0), max(y1, 0), min(x2, width), min(y2, height))
-        kinds = ["reversed"] if (x1, y1) != label[1:3] else []
-        slack_x, slack_y = (_ROUNDING * side for side in image.extent or (0, 0))
         if mended.x1 >= mended.x2 or mended.y1 >= mended.y2:
-            kinds = ["empty"]
-        else:
-            image.labels.append(mended)
-            if max(-x1, x2 - width) > slack_x or max(-y1, y2 - height) > slack_y:
-                kinds.append("clipped")
-        findings += (Finding(kind, image.where, label.line) for kind in kinds)
+            findings.append(Finding("empty", image.where, label.line))
+            continue
+        image.labels.append(mended)
+        if max(-x1, x2 - width) > slack_x or max(-y1, y2 - height) > slack_y:
+            findings.append(Finding("clipped", image.where, label.line))
 
 
 def shift(image: LabeledImage, pixels: float) -> None:

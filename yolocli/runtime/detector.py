@@ -154,6 +154,15 @@ class Detector:
         else:
             yield from (job(item, find) for item in items)
 
+    def boxes_in(self, paths: Iterable[str], clip: bool) -> Iterator[Boxes]:
+        """Yield each image's detections, for scoring. Darknet scores them unclipped."""
+
+        def job(path: str, find: Find) -> Boxes:
+            pixels = read_image(path)
+            return self.result(path, pixels, find).boxes if clip else find(pixels)
+
+        return self.map(job, paths)
+
     def result(self, path: str | None, pixels: Pixels, find: Find) -> Result:
         height, width = pixels.shape[:2]
         return Result(path, width, height, find(pixels).clipped(width, height), self.names)

@@ -77,7 +77,7 @@ def choose(channels: int, filters: int, rows: int, columns: int) -> Winograd | N
     best = min(plans, key=lambda plan: plan.positions * (math.prod(plan.grid) + _KERNEL_COST))
     tiles = math.prod(best.grid)
     # The savings grow with channels x filters, and the cost of the transforms with their sum.
-    deep = channels * filters >= 64 * (channels + filters)
+    deep = channels * filters >= 42 * (channels + filters)
     return (
         best if deep and tiles >= 25 and best.positions * tiles < 0.6 * 9 * rows * columns else None
     )

@@ -15,12 +15,12 @@ from yolocli.errors import Location, YoloError
 MAX_BYTES = 4 * 2**30
 
 
-def load_json(path: str) -> Any:
+def parse_json(data: bytes, path: str, first_line: int = 1) -> Any:
     try:
-        return json.loads(read_bytes(path, MAX_BYTES))
+        return json.loads(data)
     except json.JSONDecodeError as error:
         problem = f"not valid JSON at column {error.colno}: {error.msg}."
-        raise YoloError(problem, Location(path, error.lineno)) from None
+        raise YoloError(problem, Location(path, first_line + error.lineno - 1)) from None
     except UnicodeDecodeError:
         raise YoloError("this is not UTF-8. Save the file as UTF-8 text.", path) from None
     except (RecursionError, ValueError) as error:
@@ -42,7 +42,7 @@ def read(
     path: str, classes: ClassNumbers, ids: dict[str, int | str], findings: list[Finding]
 ) -> list[LabeledImage]:
     """Add the categories to `classes` in order of id, and note their `ids`."""
-    content = load_json(path)
+    content = parse_json(read_bytes(path, MAX_BYTES), path)
     if isinstance(content, list):
         raise YoloError("this is a list of results, with no image names, sizes or classes.", path)
     part, entry = "the file", None

@@ -1,0 +1,1 @@
+"""Scoring detections against labels, under each reference's own rules."""
