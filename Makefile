@@ -4,7 +4,10 @@ DATA ?= ../shared/data
 BIN := $(VENV)/bin
 PEERS := $(VENV)/peers
 
-.PHONY: demo install test test-cuda lint bench bench-eval bench-detect bench-video bench-convert bench-eval
+.PHONY: demo install test test-cuda lint bench bench-train bench-eval bench-detect bench-video bench-convert bench-eval bench-train
+
+bench-train: $(VENV)/.installed-train
+	$(BIN)/python benchmarks/train.py --data $(DATA) $(if $(DARKNET),--darknet $(DARKNET))
 
 # VOC is a devkit folder, and DARKNET a compiled AlexeyAB darknet to compare with.
 bench-eval: install
@@ -18,11 +21,11 @@ install: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest
 
-test-cuda: $(VENV)/.installed-dev ## The parity tests on an NVIDIA GPU. CUDA=cuda12 suits older drivers.
+test-cuda: $(VENV)/.installed-dev $(VENV)/.installed-train ## The parity tests on an NVIDIA GPU. CUDA=cuda12 suits older drivers.
 	$(BIN)/pip install --quiet --editable '.[$(or $(CUDA),cuda)]'
 	$(BIN)/pytest -m cuda
 
-lint: $(VENV)/.installed-dev
+lint: $(VENV)/.installed-dev $(VENV)/.installed-train
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -48,6 +51,10 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/pip
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@ $(VENV)/.installed
+
+$(VENV)/.installed-train: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[train]'
+	touch $@
 
 # The peers need OpenCV 4, so they get an environment of their own.
 $(PEERS)/.installed: benchmarks/peers.txt

@@ -3,10 +3,12 @@
 import json
 import os
 import re
+import sys
 from pathlib import Path
 
 import pytest
 from helpers import yolocli
+from labelsets import run
 
 from yolocli import __version__
 from yolocli.cli.main import cli
@@ -81,3 +83,9 @@ def test_info_says_whether_the_weights_fit(model):
     done = yolocli("info", "-m", model)
     assert (done.returncode, json.loads(done.stdout)["weights_fit"]) == (1, False)
     assert "1,001 bytes" in done.stderr
+
+
+def test_train_without_pytorch_says_how_to_install_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    done = run("train", ".")
+    assert (done.exit_code, ".[train]" in done.stderr) == (1, True)

@@ -88,9 +88,13 @@ def atomic_path(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def atomic_write(path: Path) -> Iterator[IO[bytes]]:
+def atomic_write(path: Path, durable: bool = False) -> Iterator[IO[bytes]]:
+    """A `durable` file is on the disk before it replaces the old one, in case the power fails."""
     with atomic_path(path) as partial, partial.open("xb") as stream:
         yield stream
+        if durable:
+            stream.flush()
+            os.fsync(stream.fileno())
 
 
 def cache_folder() -> Path:

@@ -1,9 +1,6 @@
 """The work behind `yolocli detect`: from sources, through the detector, to records and pictures."""
 
-import ctypes
-import gc
 import os
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -14,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from yolocli.cli import terminal
+from yolocli.cli.process import settle_memory
 from yolocli.cli.records import FORMATS, record_writer
 from yolocli.errors import StrPath, YoloError, counted
-from yolocli.headers import is_drawn, lift_pillow_limit
+from yolocli.headers import is_drawn
 from yolocli.images import read_image, write_image
 from yolocli.models.locate import locate_model
 from yolocli.outputs import OutputFolder, check_outputs, picture_name
@@ -30,21 +28,10 @@ Outcome = tuple[tuple[Source, Result] | None, YoloError | None]
 
 
 def open_detector(settings: dict[str, Any]) -> Detector:
-    lift_pillow_limit()
-    _keep_freed_memory()
     with terminal.download_progress() as progress:
         detector = Detector(**settings, progress=progress)
-    # Start-up is over. From here on, garbage can hold whole images, so it is collected as usual.
-    gc.freeze()
-    gc.set_threshold(700)
+    settle_memory()
     return detector
-
-
-def _keep_freed_memory() -> None:
-    """Stop glibc from handing each image's buffers back, only to fault them in for the next."""
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        for setting, size in (-1, 64), (-2, 16), (-3, 32):  # Trim above, pad by, and map from, MiB.
-            mallopt(setting, size << 20)
 
 
 def model_inputs(settings: dict[str, Any]) -> list[Path]:

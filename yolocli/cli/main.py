@@ -20,6 +20,7 @@ from yolocli.cli.info import info
 from yolocli.cli.models import models
 from yolocli.cli.options import quiet_option
 from yolocli.cli.split import split
+from yolocli.cli.train import train
 from yolocli.cli.video import video
 from yolocli.errors import YoloError, YoloWarning
 
@@ -71,7 +72,7 @@ def cli() -> None:
     """
 
 
-for command in (detect, video, convert, anchors, check, split, evaluate, info, models):
+for command in (detect, video, convert, anchors, check, split, evaluate, train, info, models):
     cli.add_command(command)
 
 

@@ -144,6 +144,21 @@ model_options = together(
     click.option("--names", type=FILE, help="A .names or .data file.  [default: beside the model]"),
     size_option,
 )
+device_options = together(
+    click.option(
+        "--device",
+        metavar="auto|cpu|cuda[:N]",
+        default="auto",
+        show_default=True,
+        callback=_device,
+    ),
+    click.option(
+        "--threads",
+        metavar="N",
+        type=click.IntRange(1, 1024),
+        help="CPU cores to use.  [default: all]",
+    ),
+)
 
 
 def detector_options_with(threshold: float | None) -> Callable[[F], F]:
@@ -174,19 +189,7 @@ def detector_options_with(threshold: float | None) -> Callable[[F], F]:
             show_default=True,
             help="YOLO9000: lower it for more specific classes.",
         ),
-        click.option(
-            "--device",
-            metavar="auto|cpu|cuda[:N]",
-            default="auto",
-            show_default=True,
-            callback=_device,
-        ),
-        click.option(
-            "--threads",
-            metavar="N",
-            type=click.IntRange(1, 1024),
-            help="CPU cores to use.  [default: all]",
-        ),
+        device_options,
         click.option(
             "--batch",
             metavar="N",

@@ -117,6 +117,19 @@ def counter(
 
 
 @contextmanager
+def status() -> Iterator[Callable[[float, str], None]]:
+    """Show a bar on a terminal. Yields the function that sets its share done and its text."""
+    if not shows_progress():
+        yield lambda share, text: None
+        return
+    from rich import progress
+
+    with _bar(progress.TextColumn("{task.description}")) as bar:
+        task = bar.add_task("", total=1)
+        yield lambda share, text: bar.update(task, completed=share, description=text)
+
+
+@contextmanager
 def download_progress() -> Iterator[Callable[[str, int, int], None]]:
     """Yield a callback for downloads. Nothing is shown, or imported, until one starts."""
     current: dict[str, Callable[[int], None]] = {}

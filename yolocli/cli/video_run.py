@@ -17,8 +17,8 @@ from PIL import Image
 from yolocli.boxes import Boxes
 from yolocli.cli import terminal
 from yolocli.cli.detect_run import model_inputs, open_detector
+from yolocli.cli.process import uninterrupted
 from yolocli.cli.records import record_writer
-from yolocli.cli.signals import uninterrupted
 from yolocli.errors import YoloError, counted
 from yolocli.files import atomic_write
 from yolocli.outputs import check_outputs

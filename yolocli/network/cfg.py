@@ -86,6 +86,11 @@ def read_fields(
     return values
 
 
+def training_value(section: Section, key: str, default: float) -> float:
+    """Read one of the keys that only training looks at."""
+    return next((_float(option) for option in section.options if option.key == key), default)
+
+
 def _number(option: Option, text: str, pattern: re.Pattern[str]) -> float:
     """Read the numeric prefix, as atoi and atof do, but never without a word."""
     if "," in text:

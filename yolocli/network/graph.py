@@ -49,6 +49,7 @@ class Net:
 class Network:
     path: Path
     net: Net
+    net_section: Section
     input: Tensor
     nodes: tuple[Node, ...]
 
@@ -87,6 +88,12 @@ class Network:
             isinstance(head, Detection) for head, _ in self.heads
         )
 
+    def check_detector(self) -> None:
+        """Refuse a network that cannot find boxes in images."""
+        if self.head and self.net.channels not in (1, 3):
+            problem = f"the network takes {self.net.channels} channels, but images have 1 or 3."
+            raise YoloError(problem, self.path)
+
     def predictions(self) -> Tensor:
         """Return the boxes of all heads together, as `Head.decode` describes them."""
         return concat([head.decode(node.input, self.size) for head, node in self.heads], axis=1)
@@ -102,8 +109,14 @@ class Network:
         return counts
 
 
-def read_network(path: Path, size: tuple[int, int] | None = None) -> Network:
-    """Parse and check a cfg. `size` is a (width, height) to use in place of the cfg's."""
+def read_network(path: Path, size: tuple[int, int] | None = None, quiet: bool = False) -> Network:
+    """Parse and check a cfg. `size` is a (width, height) to use in place of the cfg's.
+
+    `quiet` is for a cfg whose warnings have been given already.
+    """
+    if quiet:
+        with warnings.catch_warnings(action="ignore"):
+            return read_network(path, size)
     first, *sections = read_sections(path)
     if first.name not in ("net", "network"):
         raise YoloError(f"a cfg must begin with [net], not [{first.name}].", first.where)
@@ -139,7 +152,7 @@ def read_network(path: Path, size: tuple[int, int] | None = None) -> Network:
         parameters += sum(array.size for array in node.stored)
         _check_limits(node, parameters)
         nodes.append(node)
-    network = Network(path, net, image, tuple(nodes))
+    network = Network(path, net, first, image, tuple(nodes))
     for head, node in network.heads:
         if head.classes != network.head.classes:
             problem = f"has classes={head.classes}, but the last head has {network.head.classes}."
@@ -148,9 +161,8 @@ def read_network(path: Path, size: tuple[int, int] | None = None) -> Network:
 
 
 def _builds(path: Path) -> bool:
-    with warnings.catch_warnings(), suppress(YoloError):
-        warnings.simplefilter("ignore")
-        return bool(read_network(path))
+    with suppress(YoloError):
+        return bool(read_network(path, quiet=True))
     return False
 
 

@@ -26,11 +26,14 @@ def anchor_setup(network: Network) -> tuple[Pairs, tuple[int, int], int]:
     return pairs, network.size, 0
 
 
-def masks_for(network: Network, count: int) -> list[list[int]]:
-    """Return each [yolo] head's mask: its own, unless the number of anchors changes."""
+def masks_for(network: Network, count: int, use_every_anchor: bool = False) -> list[list[int]]:
+    """Return each [yolo] head's mask: its own, unless the anchors must be dealt out afresh."""
     heads = [(head, node) for head, node in network.heads if isinstance(head, Anchored)]
-    if not heads or count == len(anchor_setup(network)[0]):
-        return [list(head.slots) for head, _ in heads]
+    own = [list(head.slots) for head, _ in heads]
+    # yolov4-tiny leaves an anchor unused. Dealing again keeps each head's size only if it is even.
+    even = all(len(mask) * len(own) == count for mask in own)
+    if not heads or (count == len(anchor_setup(network)[0]) and not (use_every_anchor and even)):
+        return own
     if count < len(heads):
         raise YoloError(f"its {len(heads)} heads need at least as many anchors.", network.path)
     finest_first = sorted(range(len(heads)), key=lambda index: -heads[index][1].input.shape[1])
@@ -46,16 +49,20 @@ def format_anchors(anchors: Pairs) -> str:
     return ", ".join(f"{w:g},{h:g}" for w, h in anchors)
 
 
-def rewrite_cfg(network: Network, classes: int, anchors: Pairs | None) -> bytes:
+def rewrite_cfg(
+    network: Network, classes: int, anchors: Pairs | None, use_every_anchor: bool = False
+) -> bytes:
     """Return the cfg with its heads fitted to `classes` and `anchors`, at the network's size."""
     edits = _Edits(network)
     edits.set(read_sections(network.path)[0], width=network.net.width, height=network.net.height)
-    masks = iter(masks_for(network, len(anchors)) if anchors else [])
+    masks = iter(masks_for(network, len(anchors), use_every_anchor) if anchors else [])
     for head, node in network.heads:
         before = node.earlier(-1, "the input")
         if not before.stored:
             raise node.error("does not follow a layer with weights, so it cannot be resized.")
         edits.set(node.section, classes=classes)
+        if classes != head.classes:  # Darknet stops on a list of the old length.
+            edits.disable(node.section, "counters_per_class")
         if isinstance(head, Detection):
             edits.set(before.section, output=head.side**2 * (classes + 5 * head.num))
             continue
@@ -88,6 +95,10 @@ class _Edits:
                 self._added[index] += key.encode() + b"=" + text + ending
             elif match := re.match(rb"[^=]*=[ \t]*([^#;\r\n]*[^#;\s])", line):
                 self._lines[index] = line[: match.start(1)] + text + line[match.end(1) :]
+
+    def disable(self, section: Section, key: str) -> None:
+        if (where := section.locate(key)) != section.where:
+            self._lines[where.line - 1] = b"#" + self._lines[where.line - 1]
 
     def result(self) -> bytes:
         return b"".join(line + self._added[index] for index, line in enumerate(self._lines))

@@ -21,6 +21,10 @@ Role = Literal["bias", "scale", "mean", "variance", "kernel"]
 Function = Literal["sigmoid", "tanh", "exp", "floor", "relu", "elu", "mish", "swish"]
 
 
+# Inside the root, as in AlexeyAB's fork and all GPU builds (fuse_conv_batchnorm).
+BATCH_NORM_EPSILON = 1e-5
+
+
 class Stored(NamedTuple):
     """One array of a weights file."""
 

@@ -1,13 +1,14 @@
 """The .weights format: a short header, then every layer's arrays as little-endian float32."""
 
 import struct
+from collections.abc import Mapping
 from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
 
 from yolocli.errors import YoloError
-from yolocli.files import reporting
+from yolocli.files import atomic_write, read_start, reporting
 from yolocli.network.graph import Network
 from yolocli.network.tensor import Floats, Stored
 
@@ -20,21 +21,21 @@ _IMPOSTORS = {
 
 
 class Weights:
-    """A weights file whose length fits a network. Arrays are read when they are asked for."""
+    """A weights file whose length fits a network. Arrays are read when they are asked for.
 
-    def __init__(self, path: Path, network: Network) -> None:
-        self.path = path
-        with reporting(path), path.open("rb") as stream:
-            start = stream.read(256)
-            size = path.stat().st_size
-        major, minor = struct.unpack("<2i", start[:8].ljust(8, b"\0"))
-        self._transposed = major > 1000 or minor > 1000
-        # The count of images seen grew to 64 bits in version 0.2 (pjreddie's load_weights_upto).
-        header = 20 if major * 10 + minor >= 2 and not self._transposed else 16
+    A `partial` file, such as a .conv.N, may end after any layer. A `passing` one will soon change.
+    """
 
+    def __init__(
+        self, path: Path, network: Network, partial: bool = False, passing: bool = False
+    ) -> None:
+        self.path, self.passing = path, passing
+        start, size, header, self._transposed = _read_header(path)
         arrays = network.stored
-        fewer = [array for array in arrays if array.quirk != "optional"]
-        for layout in (arrays, fewer):
+        layouts = [arrays, [array for array in arrays if array.quirk != "optional"]]
+        if partial and (layers := _layers_held(size - header, network)):
+            layouts.append([array for array in arrays if array.layer < layers])
+        for layout in layouts:
             *offsets, end = accumulate((4 * array.size for array in layout), initial=header)
             if end == size:
                 self._offsets = dict(zip(layout, offsets, strict=True))
@@ -47,6 +48,10 @@ class Weights:
             + _likely_cause(start, size - header, network),
             path,
         )
+
+    @property
+    def present(self) -> list[Stored]:
+        return list(self._offsets)
 
     def __getitem__(self, array: Stored) -> Floats:
         if array not in self._offsets:
@@ -72,6 +77,41 @@ class Weights:
         )
 
 
+def write_weights(path: Path, network: Network, arrays: Mapping[Stored, Floats], seen: int) -> None:
+    """Write AlexeyAB's version 0.2.5. `seen` counts the images trained on."""
+    with atomic_write(path, durable=True) as stream:
+        stream.write(struct.pack("<3iQ", 0, 2, 5, seen))
+        for array in network.stored:
+            values = arrays[array].reshape(array.shape[0], -1)
+            stream.write(
+                np.asarray(values.T if array.quirk == "flipped" else values, "<f4").tobytes()
+            )
+
+
+def classes_that_fit(path: Path, network: Network) -> int | None:
+    """Return the class count that the file was made for, if it differs from the network's."""
+    _, size, header, _ = _read_header(path)
+    if _layers_held(size - header, network):
+        return None
+    return _classes_that_fit(size - header - 4 * network.parameters, network)
+
+
+def _read_header(path: Path) -> tuple[bytes, int, int, bool]:
+    """Return the first bytes, the file's size, the header's, and if matrices are transposed."""
+    with reporting(path):
+        start, size = read_start(path, 256), path.stat().st_size
+    major, minor = struct.unpack("<2i", start[:8].ljust(8, b"\0"))
+    transposed = major > 1000 or minor > 1000
+    # The count of images seen grew to 64 bits in version 0.2 (pjreddie's load_weights_upto).
+    return start, size, 20 if major * 10 + minor >= 2 and not transposed else 16, transposed
+
+
+def _layers_held(payload: int, network: Network) -> int:
+    """Return how many layers take exactly `payload` bytes, or 0."""
+    ends = accumulate(4 * sum(array.size for array in node.stored) for node in network.nodes)
+    return next((count for count, end in enumerate(ends, 1) if end == payload), 0)
+
+
 def _likely_cause(start: bytes, payload: int, network: Network) -> str:
     """Explain why a file that begins with `start` has `payload` bytes after its header."""
     if not start:
@@ -86,10 +126,9 @@ def _likely_cause(start: bytes, payload: int, network: Network) -> str:
         )
     if surplus > 0:
         return "It is too long, so it was probably trained with another cfg."
-    ends = accumulate(4 * sum(array.size for array in node.stored) for node in network.nodes)
-    if layers := [count for count, end in enumerate(ends, 1) if end == payload]:
+    if layers := _layers_held(payload, network):
         return (
-            f"It holds only the first {layers[0]} layers, as a .conv.{layers[0]} backbone does. "
+            f"It holds only the first {layers} layers, as a .conv.{layers} backbone does. "
             "That can start training, but cannot detect."
         )
     return "Either the download was cut short, or it was trained with another cfg."

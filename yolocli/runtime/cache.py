@@ -20,26 +20,31 @@ _IN_USE_SECONDS = 24 * 3600
 
 
 class Entry:
-    """The folder for `key`, which `build` fills if need be. It lasts as long as this object."""
+    """The folder for `key`, which `build` fills if need be. It lasts as long as this object.
 
-    def __init__(self, key: str, build: Callable[[Path], None]) -> None:
-        self.folder = cache_folder() / "compiled" / key
-        if _is_whole(self.folder):
-            with suppress(OSError):
-                os.utime(self.folder)
-            return
-        try:
-            self._publish(build)
-        except OSError as error:
-            warn(
-                f"cannot use the cache ({error.strerror or error}), so every start is slower. "
-                "Set YOLOCLI_CACHE to a writable folder.",
-                cache_folder(),
-            )
-            with reporting("a temporary folder"):
-                self.folder = Path(tempfile.mkdtemp(prefix="yolocli-"))
-                weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
-                build(self.folder)
+    With no key, it is a temporary folder.
+    """
+
+    def __init__(self, key: str | None, build: Callable[[Path], None]) -> None:
+        if key is not None:
+            self.folder = cache_folder() / "compiled" / key
+            if _is_whole(self.folder):
+                with suppress(OSError):
+                    os.utime(self.folder)
+                return
+            try:
+                self._publish(build)
+                return
+            except OSError as error:
+                warn(
+                    f"cannot use the cache ({error.strerror or error}), so every start is slower. "
+                    "Set YOLOCLI_CACHE to a writable folder.",
+                    cache_folder(),
+                )
+        with reporting("a temporary folder"):
+            self.folder = Path(tempfile.mkdtemp(prefix="yolocli-"))
+            weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+            build(self.folder)
 
     def _publish(self, build: Callable[[Path], None]) -> None:
         from filelock import FileLock

@@ -54,7 +54,9 @@ def runtime_errors(network: Network) -> Iterator[None]:
         raise YoloError(f"ONNX Runtime failed: {reason}", network.path) from error
 
 
-def _key(network: Network, weights: Weights, target: str) -> str:
+def _key(network: Network, weights: Weights, target: str) -> str | None:
+    if weights.passing:
+        return None
     layers = [node.layer for node in network.nodes]
     with reporting(weights.path):
         return digest([weights.path], f"{_code_digest()} {target} {network.net} {layers}")

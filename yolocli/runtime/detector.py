@@ -54,6 +54,7 @@ class Detector:
         threads: int | None = None,
         batch: int = 8,
         progress: Progress | None = None,
+        passing: bool = False,  # For weights still in training: not cached, and not warned about.
     ) -> None:
         fractions = {"threshold": threshold, "nms": nms, "hierarchy_threshold": hierarchy_threshold}
         for name, value in fractions.items():
@@ -65,11 +66,9 @@ class Detector:
             raise YoloError("threads and batch must be at least 1.")
 
         files = locate_model(model, weights, names)
-        network = read_network(files.cfg, _as_size(size))
+        network = read_network(files.cfg, _as_size(size), quiet=passing)
+        network.check_detector()
         head = network.head
-        if network.net.channels not in (1, 3):
-            problem = f"the network takes {network.net.channels} channels, but images have 1 or 3."
-            raise YoloError(problem, files.cfg)
         files.fetch(progress)
         self.files = files
         self.network = network
@@ -86,7 +85,7 @@ class Detector:
             Tree(files.tree(tree), head.classes) if tree else None,
             hierarchy_threshold,
         )
-        stored = Weights(files.weights_file(), network)
+        stored = Weights(files.weights_file(), network, passing=passing)
         self._engine = open_engine(network, stored, device, threads or usable_cores(), batch)
 
     @property

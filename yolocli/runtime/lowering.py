@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from yolocli.errors import YoloError
-from yolocli.network.tensor import Floats, Norm, Stored, Tensor, Window, walk
+from yolocli.network.tensor import BATCH_NORM_EPSILON, Floats, Norm, Stored, Tensor, Window, walk
 from yolocli.network.weights import Weights
 
 # Later opsets lack CUDA kernels for Resize, Pad and MaxPool in some releases of ONNX Runtime.
@@ -78,8 +78,7 @@ class Graph:
         if norm:
             scale, mean, variance = (self._read(array).astype(np.float64) for array in norm)
             with np.errstate(all="ignore"):
-                # The divisor of AlexeyAB's fork and of all GPU builds (fuse_conv_batchnorm).
-                factor = scale / np.sqrt(variance + 1e-5)
+                factor = scale / np.sqrt(variance + BATCH_NORM_EPSILON)
                 offset = (offset - factor * mean).astype(np.float32)
                 matrix = matrix * factor.astype(np.float32).reshape(-1, 1, 1, 1)
         return self.convolve(y, x, self._finite(matrix, bias), self._finite(offset, bias), window)

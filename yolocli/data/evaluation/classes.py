@@ -25,10 +25,10 @@ def match_classes(names: Sequence[str], dataset: Dataset) -> list[int]:
     exact = {name: index for index, name in reversed(list(enumerate(dataset.names)))}
     loose: dict[str, int] = {}
     for name, index in exact.items():
-        loose[_key(name)] = -1 if _key(name) in loose else index
+        loose[name_key(name)] = -1 if name_key(name) in loose else index
     # A class with its very name among these is taken, so "Tv" and "tv" stay apart on both sides.
     taken = {exact[name] for name in names if name in exact}
-    close = (loose.get(_key(name), -1) for name in names)
+    close = (loose.get(name_key(name), -1) for name in names)
     matched = [
         exact.get(name, -1 if near in taken else near)
         for name, near in zip(names, close, strict=True)
@@ -63,7 +63,7 @@ def _are_numbers(names: Sequence[str]) -> bool:
     return all(name == str(index) for index, name in enumerate(names))
 
 
-def _key(name: str) -> str:
+def name_key(name: str) -> str:
     joined = re.sub(r"[\s_/-]", "", fold_name(name))
     return _SPELLINGS.get(joined, joined)
 

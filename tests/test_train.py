@@ -1,0 +1,190 @@
+"""`yolocli train` on a generated dataset of red and blue boxes."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from helpers import YOLOCLI, write_cfg
+from labelsets import make, run, xml
+from oracle.cases import HEAD_CASES, conv, net
+from PIL import Image
+from seeded import write_weights
+
+from yolocli.network.graph import read_network
+from yolocli.network.weights import Weights
+
+torch = pytest.importorskip("torch", reason="needs the train extra")
+
+from yolocli.train import learner, loop
+
+BODY = (
+    net(64, 64)
+    + " hue=0"
+    + "".join(
+        conv(n, f"size=3 pad=1 stride={s} batch_normalize=1", "leaky")
+        for n, s in ((16, 2), (32, 2), (32, 2), (32, 1), (32, 1))
+    )
+)
+HEADS = {
+    "yolo": conv(16) + " [yolo] classes=3 num=2 anchors=9,9,30,30",
+    "new-coords": conv(16, "", "logistic")
+    + " [yolo] classes=3 num=2 anchors=9,9,30,30 new_coords=1 scale_x_y=2",
+    "region": conv(16) + " [region] classes=3 num=2 anchors=1,1,4,4 softmax=1",
+}
+
+
+@pytest.fixture(scope="module")
+def shapes(tmp_path_factory):
+    root, random = tmp_path_factory.mktemp("shapes"), np.random.default_rng(0)
+    for index in range(80):
+        pixels = random.integers(60, 140, (72, 96, 3), np.uint8)
+        (w, h), x, y = random.integers(18, 40, 2), random.integers(0, 56), random.integers(0, 32)
+        name, colour = (("red", (230, 30, 30)), ("blue", (30, 30, 230)))[index % 2]
+        pixels[y : y + h, x : x + w] = colour
+        Image.fromarray(pixels).save(root / f"{index}.png")
+        make(root, {f"{index}.xml": xml((name, x, y, x + w, y + h), size=(96, 72))})
+    return root
+
+
+@pytest.fixture
+def train(shapes, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_cfg(tmp_path, BODY + HEADS["yolo"])
+    # Otherwise the clock would decide when to validate.
+    monkeypatch.setattr(loop, "_TRAINING_PER_VALIDATION", 1e9)
+    return lambda *options, data=shapes: run(
+        "train", data, "-m", "net.cfg", "-o", "out", "--device", "cpu", *options
+    )
+
+
+def arrays_in(cfg, path):
+    network = read_network(cfg)
+    weights = Weights(path, network, partial=True)
+    return {array: weights[array] for array in weights.present}
+
+
+@pytest.mark.parametrize(
+    ("head", "options"),
+    [
+        *((head, ("--precision", "fp32")) for head in HEADS),
+        ("yolo", ("--precision", "bf16")),
+        *(
+            pytest.param("yolo", ("--device", "cuda", "--precision", p), marks=pytest.mark.cuda)
+            for p in ("auto", "fp16")
+        ),
+    ],
+)
+def test_it_learns_from_nothing_and_eval_agrees(head, options, train, tmp_path):
+    write_cfg(tmp_path, BODY + HEADS[head])
+    done = train("--epochs", 70, "--learning-rate", 0.005, *options)
+    summary = json.loads(done.stdout)
+    first = float((tmp_path / "out/history.csv").read_text().splitlines()[1].split(",")[3])
+    assert first < 0.3 and summary["map"] > 0.85
+    scored = json.loads(run("eval", summary["validation_images"], "-m", summary["best"]).stdout)
+    assert (scored["map"], scored["images"]) == (pytest.approx(summary["map"]), 16)
+    assert [entry["name"] for entry in scored["classes"]] == ["blue", "red"]
+    assert set((tmp_path / "out/trained-on.txt").read_text().split()).isdisjoint(
+        (tmp_path / "out/validated-on.txt").read_text().split()
+    )
+
+
+def test_a_backbone_is_loaded_and_can_be_frozen(train, tmp_path):
+    backbone = write_weights(tmp_path / "net.conv.3", read_network(tmp_path / "net.cfg"))
+    os.truncate(
+        backbone,
+        20 + 4 * sum(a.size for a in read_network(tmp_path / "net.cfg").stored if a.layer < 3),
+    )
+    assert train("-m", "net.conv.3", "--epochs", 1, "--freeze", 2).exit_code == 0
+    before, after = (
+        arrays_in(tmp_path / "net.cfg", backbone),
+        arrays_in(tmp_path / "out/out.cfg", tmp_path / "out/out_last.weights"),
+    )
+    assert {array.layer for array in before if not np.array_equal(before[array], after[array])} == {
+        2
+    }
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(train, tmp_path, monkeypatch):
+    train("--epochs", 3, "-o", "whole")
+    step = loop.Loop.step
+
+    def interrupted(self):
+        step(self)
+        if self.learner.steps == 7:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(loop.Loop, "step", interrupted)
+        assert train("--epochs", 3).exit_code == 130
+    assert "--force" in train().stderr
+    assert "--seed 0" in train("--resume", "--seed", 1).stderr
+    assert json.loads(train("--resume").stdout)["epochs"] == 3
+    assert (tmp_path / "out/out_last.weights").read_bytes() == (
+        tmp_path / "whole/whole_last.weights"
+    ).read_bytes()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+def test_a_killed_run_resumes(train, shapes, tmp_path):
+    with subprocess.Popen(
+        [*YOLOCLI, "train", shapes, "-m", "net.cfg", "-o", "out", "--epochs", "9999"],
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as process:
+        next(line for line in process.stderr if line.startswith("epoch"))
+        process.send_signal(signal.SIGKILL)
+    done = train("--resume", "--epochs", 4)
+    assert (done.exit_code, "Resuming" in done.stderr) == (0, True)
+    data = (tmp_path / "out/checkpoint.pt").read_bytes()
+    (tmp_path / "out/checkpoint.pt").write_bytes(data[: len(data) // 2])
+    assert "damaged" in train("--resume").stderr
+
+
+def test_a_loss_that_is_no_number_keeps_the_last_good_weights(train, tmp_path, monkeypatch):
+    step = learner.Learner.step
+
+    def poisoned(self, batch, rate):
+        return step(self, batch, float("nan") if self.steps == 5 else rate)
+
+    monkeypatch.setattr(learner.Learner, "step", poisoned)
+    done = train("--epochs", 5)
+    assert (done.exit_code, "stopped being a number" in done.stderr) == (1, True)
+    assert all(
+        np.isfinite(v).all()
+        for v in arrays_in(tmp_path / "out/out.cfg", tmp_path / "out/out_last.weights").values()
+    )
+
+
+def test_bad_data_stops_it_before_anything_is_replaced(train, shapes, tmp_path):
+    data = shutil.copytree(shapes, tmp_path / "data")
+    train("--epochs", 1, data=data)
+    before = {path: path.read_bytes() for path in tmp_path.glob("out/*")}
+    (data / "0.xml").unlink()
+    assert "has changed" in train("--resume", data=data).stderr
+    os.truncate(data / "5.png", 900)
+    assert "5.png: cannot read" in train("--force", data=data).stderr
+    empty = make(tmp_path / "empty", {"a.xml": xml(), "a.jpg": (200, 100)})
+    assert "no labelled objects" in train("--force", data=empty).stderr
+    assert "also an input" in train("--force", "-m", "out/out_best.weights").stderr
+    assert {path: path.read_bytes() for path in tmp_path.glob("out/*")} == before
+
+
+def test_the_datasets_own_splits_are_kept(train, shapes, tmp_path):
+    data = shutil.copytree(shapes, tmp_path / "data")
+    parts = {"train": range(20), "val": range(20, 25), "test": range(25, 40)}
+    make(data, {f"{name}.txt": "".join(f"{n}.png\n" for n in part) for name, part in parts.items()})
+    assert "on 20 images, validating on 5," in train("--minutes", 0.001, data=data).stderr
+
+
+@pytest.mark.parametrize(
+    ("case", "name"), [("v1", "[detection]"), ("gaussian-center", "[gaussian_yolo]")]
+)
+def test_other_heads_are_refused_by_name(case, name, train, tmp_path):
+    assert (
+        f"{name} cannot be trained" in train("-m", HEAD_CASES[case].write(tmp_path)[0].path).stderr
+    )

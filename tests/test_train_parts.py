@@ -1,0 +1,144 @@
+"""The pieces of training, each against the inference path or arithmetic."""
+
+import random
+
+import numpy as np
+import pytest
+from helpers import run_layers, write_cfg
+from oracle.cases import HEAD_CASES, LAYER_CASES, conv, net
+from seeded import seeded_pixels
+
+from yolocli.network.graph import read_network
+from yolocli.network.weights import Weights, write_weights
+from yolocli.runtime.engine import CpuEngine
+
+torch = pytest.importorskip("torch", reason="needs the train extra")
+
+from yolocli.train.augment import Augmenter
+from yolocli.train.loss import Loss
+from yolocli.train.module import Module, _batch_norm
+from yolocli.train.start import initial_arrays
+from yolocli.train.targets import NEUTRAL, Assigner
+
+CPU = torch.device("cpu")
+# Two heads, on grids of 8 x 4 and 4 x 2, with an anchor each.
+TWO_HEADS = (
+    net(64, 32)
+    + conv(7, "stride=8")
+    + " [yolo] classes=2 num=2 mask=0 anchors=8,8,32,16 iou_thresh=1"
+    " [route] layers=0"
+    + conv(7, "stride=2")
+    + " [yolo] classes=2 num=2 mask=1 anchors=8,8,32,16 iou_thresh=1"
+)
+
+
+def loaded(case, folder):
+    network, path = case.write(folder)
+    weights = Weights(path, network)
+    images = np.float32(
+        [seeded_pixels(*network.size, network.net.channels, seed) / 255 for seed in (0, 1)]
+    )
+    return (
+        network,
+        weights,
+        {array: weights[array] for array in network.stored},
+        images.transpose(0, 3, 1, 2),
+    )
+
+
+@pytest.mark.parametrize("name", LAYER_CASES)
+def test_pytorch_and_onnx_runtime_agree_on_each_layer_and_saving_gives_the_same_bytes(
+    name, tmp_path
+):
+    network, weights, arrays, images = loaded(LAYER_CASES[name], tmp_path)
+    module = Module(network.input, [network.nodes[-1].output], arrays, CPU)
+    (output,) = module(torch.tensor(images))
+    np.testing.assert_allclose(
+        output.detach(), run_layers(network, weights.path, images), rtol=2e-5, atol=2e-5
+    )
+    write_weights(
+        tmp_path / "again",
+        network,
+        {a: v.detach().numpy() for a, v in module.values.items()},
+        seen=0,
+    )
+    assert (tmp_path / "again").read_bytes() == weights.path.read_bytes()
+
+
+@pytest.mark.parametrize("name", HEAD_CASES)
+def test_they_agree_on_each_head(name, tmp_path):
+    network, weights, arrays, images = loaded(HEAD_CASES[name], tmp_path)
+    (output,) = Module(network.input, [network.predictions()], arrays, CPU)(torch.tensor(images))
+    expected = CpuEngine(network, weights, 1).runner(many=False)(np.ascontiguousarray(images[1]))
+    np.testing.assert_allclose(output[1].detach(), expected, rtol=1e-4, atol=2e-5)
+
+
+def test_the_quick_batch_norm_of_thin_layers_is_close_to_the_plain_one():
+    x = torch.randn(16, 8, 64, 64, generator=torch.Generator().manual_seed(0)) * 3 + torch.arange(
+        8
+    ).view(-1, 1, 1)
+    ours, theirs = (
+        [torch.zeros(8), torch.ones(8), torch.arange(8.0) / 8, torch.ones(8)] for _ in range(2)
+    )
+    expected = torch.nn.functional.batch_norm(x, *theirs, True, 0.05)
+    np.testing.assert_allclose(_batch_norm(x, *ours), expected, atol=0.07)
+    np.testing.assert_allclose(ours[:2], theirs[:2], atol=1e-3)
+
+
+def test_a_label_goes_to_its_cell_and_best_anchor(tmp_path):
+    small, large = [0, 0.5, 0.5, 0.625, 0.75], [1, 0.5, 0, 1, 0.5]
+    labels = [np.zeros((0, 5)), np.array([small, large, [NEUTRAL, 0, 0, 1, 1]])]
+    targets = Assigner(read_network(write_cfg(tmp_path, TWO_HEADS)))(labels)
+    # Column 4 of row 2 in the fine grid, and column 3 of row 0 after its 32 cells.
+    assert (targets.image.tolist(), targets.prediction.tolist()) == ([1, 1], [2 * 8 + 4, 32 + 3])
+    # The small label has an IoU of 1/8 with the large anchor.
+    looser = read_network(write_cfg(tmp_path, TWO_HEADS.replace("iou_thresh=1", "iou_thresh=0.1")))
+    assert len(Assigner(looser)(labels).prediction) == 4
+
+
+def test_the_loss_by_arithmetic(tmp_path):
+    loss = Loss(read_network(write_cfg(tmp_path, TWO_HEADS)), CPU)
+    boxes, logits = torch.full((1, 4, 40), 0.01), torch.zeros(1, 3, 40)
+    # Prediction 20 should find the label and is exact. Number 21 is too, so it is ignored.
+    boxes[0, :, 20] = boxes[0, :, 21] = torch.tensor([0.5625, 0.625, 0.125, 0.25])
+    value = loss(boxes, logits, [np.array([[0, 0.5, 0.5, 0.625, 0.75]])])
+    assert value.item() == pytest.approx((39 + 2) * np.log(2), abs=1e-3)
+    assert loss(boxes, logits, [np.zeros((0, 5))]).item() == pytest.approx(40 * np.log(2))
+
+
+@pytest.mark.parametrize("count", [1, 4])
+@pytest.mark.parametrize("letterbox", [False, True])
+def test_labels_follow_their_objects_through_augmentation(count, letterbox):
+    pixels = np.zeros((90, 120, 3), np.uint8)
+    pixels[18:54, 12:60] = 255
+    augmenter = Augmenter(
+        (96, 64), letterbox, True, True, jitter=0.3, hue=0.2, saturation=2, exposure=1
+    )
+    for seed in range(40):
+        canvas, inner, outer = np.zeros((64, 96, 3), np.uint8), *np.zeros((2, 64, 96), bool)
+        labels = augmenter.fill(
+            canvas, [(pixels, np.array([[0, 0.1, 0.2, 0.5, 0.6]]))] * count, random.Random(seed)
+        )
+        for x1, y1, x2, y2 in (labels[:, 1:] * (96, 64, 96, 64)).round().astype(int):
+            inner[y1 + 1 : max(y2 - 1, 0), x1 + 1 : max(x2 - 1, 0)] = True
+            outer[max(y1 - 1, 0) : y2 + 1, max(x1 - 1, 0) : x2 + 1] = True
+        white = canvas.min(axis=2) > 200
+        assert white[inner].all() and not white[~outer].any()
+
+
+def test_a_new_head_keeps_boxes_objectness_and_known_classes(tmp_path):
+    old, weights, arrays, _ = loaded(HEAD_CASES["yolo-no-mask"], tmp_path)
+    text = (
+        old.path.read_text().replace("classes=3", "classes=2").replace("filters=32", "filters=28")
+    )
+    new = read_network(write_cfg(tmp_path, text))
+    start = initial_arrays(
+        new, ["yeti", "Motorcycle"], weights, ["cat", "dog", "motorbike"], seed=0
+    )
+    before, after = (
+        arrays[old.stored[-1]].reshape(4, 8, -1),
+        start[new.stored[-1]].reshape(4, 7, -1),
+    )
+    np.testing.assert_array_equal(after[:, [0, 1, 2, 3, 4, 6]], before[:, [0, 1, 2, 3, 4, 7]])
+    np.testing.assert_array_equal(start[new.stored[4]], arrays[old.stored[4]])
+    assert 0 < np.abs(after[:, 5]).max() < 0.1

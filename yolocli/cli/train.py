@@ -1,0 +1,103 @@
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import click
+
+from yolocli.cli import options
+from yolocli.errors import YoloError
+
+
+def _positive(text: str) -> float:
+    try:
+        if 0 < float(text) < 1e9:
+            return float(text)
+    except ValueError:
+        pass
+    raise click.BadParameter(f"{text!r} is not a number above 0.")
+
+
+@click.command()
+@click.argument("dataset", type=options.ANY_PATH)
+@options.dataset_options
+@click.option(
+    "-m",
+    "--model",
+    metavar="NAME|FILE",
+    shell_complete=options.complete_model,
+    help="What to start from: an official model, a .cfg, a .weights or a .conv.N.",
+)
+@click.option("--weights", type=options.FILE, help="[default: beside the model, with its stem]")
+@options.size_option
+@click.option(
+    "-o",
+    "--output",
+    type=options.FOLDER,
+    default="trained",
+    show_default=True,
+    help="The folder for the model, which is named after it.",
+)
+@click.option(
+    "--epochs",
+    metavar="N",
+    type=click.IntRange(1),
+    help="[default: 100, unless --minutes is given]",
+)
+@click.option(
+    "--minutes", metavar="N", type=_positive, help="Fit the whole schedule into this time."
+)
+@click.option(
+    "--batch",
+    metavar="N",
+    type=click.IntRange(2, 4096),
+    default=16,
+    show_default=True,
+    help="Images in a step.",
+)
+@click.option(
+    "--learning-rate",
+    metavar="X",
+    type=_positive,
+    default=0.001,
+    show_default=True,
+    help="AdamW's highest.",
+)
+@click.option(
+    "--valid",
+    type=options.fraction,
+    help="Hold out this share.  [default: the dataset's valid split, or 0.2]",
+)
+@click.option(
+    "--freeze", metavar="N", type=click.IntRange(0), help="Keep the first N layers as they are."
+)
+@click.option("--keep-anchors", is_flag=True, help="Keep the cfg's anchors.")
+@options.seed_option
+@click.option(
+    "--precision",
+    type=click.Choice(["auto", "fp32", "bf16", "fp16"], case_sensitive=False),
+    default="auto",
+    show_default=True,
+)
+@options.device_options
+@click.option("--resume", is_flag=True, help="Go on from the folder's checkpoint, if it has one.")
+@options.report_format_option
+@options.force_option
+@options.quiet_option
+def train(dataset: Path, **settings: Any) -> None:
+    """Train a detector on DATASET, and write it as Darknet files.
+
+    \b
+    Examples:
+        yolocli train labelled/ -o pets --minutes 30
+        yolocli train labelled/ -o pets --resume
+    """
+    if settings["valid"] in (0, 1):
+        raise click.BadParameter("it must be above 0 and below 1.", param_hint="--valid")
+    if find_spec("torch") is None:
+        raise YoloError(
+            "training needs PyTorch.\n"
+            "Install the train extra: pip install '.[train]' in a clone, or pip install torch."
+        )
+    from yolocli.cli.train_run import run
+
+    run(dataset, options.take_dataset_options(settings), settings)

@@ -1,0 +1,190 @@
+"""The work behind `yolocli train`: set a run up or take it up again, and show how it goes."""
+
+import json
+import time
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import click
+import torch
+from click.core import ParameterSource
+
+from yolocli.cli import terminal
+from yolocli.cli.process import settle_memory, uninterrupted
+from yolocli.data.dataset import Dataset
+from yolocli.data.findings import report
+from yolocli.data.reading import load_dataset, mend
+from yolocli.errors import YoloError, counted
+from yolocli.images import read_image
+from yolocli.models.locate import locate_model
+from yolocli.outputs import check_outputs
+from yolocli.parallel import ordered_map, usable_cores
+from yolocli.train import plan
+from yolocli.train.augment import Augmenter
+from yolocli.train.folder import Mark, RunFolder
+from yolocli.train.learner import Learner, choose_device, choose_precision
+from yolocli.train.loader import Loader
+from yolocli.train.loop import Loop
+from yolocli.train.start import initial_arrays
+
+_DEFAULT_EPOCHS = 100
+
+
+def run(source: Path, reading: dict[str, Any], settings: dict[str, Any]) -> None:
+    loop = _set_up(source, reading, settings)
+    with terminal.status() as show:
+        recent, begun, first = 0.0, time.monotonic(), loop.learner.steps
+        try:
+            for _ in loop.steps():
+                with uninterrupted():
+                    loop.step()
+                recent += (loop.losses[-1] - recent) / min(loop.learner.steps - first, 20)
+                rate = (loop.learner.steps - first) * loop.recipe.batch / (time.monotonic() - begun)
+                show(
+                    loop.progress, f"epoch {loop.epoch:.1f}  loss {recent:.2f}  {rate:.0f} images/s"
+                )
+                _announce(loop.keep_books(), loop)
+            if loop.losses:
+                _announce(loop.validate(), loop)
+        except (KeyboardInterrupt, SystemExit):
+            if loop.learner.steps:
+                loop.save()
+                terminal.note("Saved. The same command with --resume goes on from here.")
+            raise
+    _summarise(loop, settings["format_name"])
+
+
+def _set_up(source: Path, reading: dict[str, Any], settings: dict[str, Any]) -> Loop:
+    started, folder = time.monotonic(), RunFolder(settings["output"])
+    saved = folder.load_checkpoint() if settings["resume"] and folder.checkpoint.exists() else None
+    recipe = _recipe(settings, saved)
+    device = choose_device(settings["device"])
+    precision = choose_precision(settings["precision"], device)
+    threads = settings["threads"] or usable_cores()
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)
+    torch.backends.cudnn.benchmark = True
+    settle_memory(keep_megabytes=1024)
+
+    dataset = _read(source, reading)
+    train, valid = plan.divide(dataset, recipe)
+    constants = {"recipe": asdict(recipe), "data": plan.fingerprint(train, valid)}
+    if saved:
+        if saved["data"] != constants["data"]:
+            raise YoloError(
+                f"the dataset has changed since this run began.\n"
+                f"Start a new one from it, with --model {folder.last}.",
+                folder.checkpoint,
+            )
+        cfg = saved["cfg"].encode("latin-1")
+        arrays = initial_arrays(plan.network_of(cfg), train.names, None, (), 0)
+    else:
+        files = locate_model(settings["model"], settings["weights"])
+        # A run killed before its first save has left nothing that is worth keeping.
+        unsaved = (
+            settings["resume"]
+            and not folder.best.exists()
+            and not folder.last.exists()
+            and folder.lists[0].exists()
+        )
+        check_outputs(
+            folder.files,
+            lambda: [*dataset.files, *map(str, files.all())],
+            settings["force"] or unsaved,
+        )
+        plan.check_trainable(files, settings["size"])
+        with terminal.download_progress() as progress:
+            files.fetch(progress)
+        cfg, arrays = plan.starting_point(files, settings["size"], train, recipe)
+
+    network = plan.network_of(cfg)
+    learner = Learner(network, arrays, device, precision, plan.frozen_layers(network, recipe))
+    loader = Loader(train.images, Augmenter.of(network), network.net.channels, recipe.seed, threads)
+    with terminal.counter("image", lambda: len(train.images) + len(valid.images)) as advance:
+        loader.read_all(advance)
+        for _ in ordered_map(lambda image: read_image(str(image.path)), valid.images, threads):
+            advance()
+
+    budget = {key: settings[key] for key in ("epochs", "minutes")}
+    if not any(budget.values()):
+        budget = (
+            {key: saved[key] for key in budget} if saved else budget | {"epochs": _DEFAULT_EPOCHS}
+        )
+    constants["cfg"] = cfg.decode("latin-1")
+    loop = Loop(
+        network, learner, loader, folder, recipe, len(train.images), valid, **budget,
+        constants=constants, threads=threads, on_gpu=device.type == "cuda", started=started,
+    )  # fmt: skip
+    if saved:
+        learner.restore(saved["learner"])
+        loop.started = time.monotonic() - saved["seconds"]
+        loop.marks, loop.losses = [Mark(*mark) for mark in saved["marks"]], saved["losses"]
+    else:
+        for path in folder.files:  # An earlier run's weights would not fit the new cfg.
+            path.unlink(missing_ok=True)
+    folder.begin(cfg, train.names, (train.images, valid.images))
+    terminal.note(
+        f"{'Resuming' if saved else 'Training'} {counted(len(train.names), 'class')} on "
+        f"{counted(len(train.images), 'image')}, validating on {len(valid.images):,}, at "
+        f"{network.net.width}x{network.net.height} on {device} in {str(precision).split('.')[1]}."
+    )
+    return loop
+
+
+def _recipe(settings: dict[str, Any], saved: dict[str, Any] | None) -> plan.Recipe:
+    own = {field.name: settings[field.name] for field in fields(plan.Recipe)}
+    if not saved:
+        return plan.Recipe(**own)
+    source = click.get_current_context().get_parameter_source
+    for key, value in own.items():
+        if source(key) == ParameterSource.COMMANDLINE and value != saved["recipe"][key]:
+            raise YoloError(
+                f"this run began with --{key.replace('_', '-')} {saved['recipe'][key]}, "
+                "which --resume cannot change."
+            )
+    return plan.Recipe(**saved["recipe"])
+
+
+def _read(source: Path, reading: dict[str, Any]) -> Dataset:
+    dataset = load_dataset(source, **reading)
+    mend(dataset)
+    report(dataset.findings, fatal=["unreadable"])
+    dataset.images = [image for image in dataset.images if image.path]
+    if not dataset.images:
+        raise YoloError("no images were found. Say where they are with --images.", source)
+    return dataset
+
+
+def _announce(mark: Mark | None, loop: Loop) -> None:
+    if mark:
+        best = "  best so far" if all(mark.map >= other.map for other in loop.marks) else ""
+        terminal.note(
+            f"epoch {mark.epoch:6.1f}  {mark.minutes:6.1f} min  "
+            f"loss {mark.loss:7.3f}  mAP {mark.map:.4f}{best}"
+        )
+
+
+def _summarise(loop: Loop, format_name: str) -> None:
+    folder, best = loop.folder, max(reversed(loop.marks), key=lambda mark: mark.map)
+    summary = {
+        "protocol": loop.protocol.name,
+        "map": best.map,
+        "best_epoch": round(best.epoch, 2),
+        "epochs": round(loop.epoch, 2),
+        "minutes": round(loop.marks[-1].minutes, 2),
+        **{key: str(getattr(folder, key)) for key in ("cfg", "names", "best", "last", "chart")},
+        "validation_images": str(folder.lists[1]),
+    }
+    if format_name == "json":
+        click.echo(json.dumps(summary))
+        return
+    rows = [
+        (
+            "mAP",
+            f"{best.map:.4f} ({loop.protocol.name}), at epoch {best.epoch:.0f} of {loop.epoch:.0f}",
+        ),
+        ("chart", folder.chart),
+        ("try it", f"yolocli detect IMAGE --model {folder.best}"),
+    ]
+    terminal.print_table(rows, "<<")

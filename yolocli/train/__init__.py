@@ -1,0 +1,1 @@
+"""Training, on PyTorch. Only `yolocli train` imports this package."""

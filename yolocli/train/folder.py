@@ -1,0 +1,110 @@
+"""A run's folder: the model's files, its history, and the checkpoint."""
+
+import io
+import os
+import re
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from PIL import Image
+
+from yolocli.charts import BLUE, ORANGE, Chart
+from yolocli.data.dataset import LabeledImage
+from yolocli.errors import YoloError
+from yolocli.files import atomic_write, reporting
+from yolocli.images import write_image
+
+CHECKPOINT_VERSION = 1
+
+
+class Mark(NamedTuple):
+    """How things stood at one validation."""
+
+    epoch: float
+    minutes: float
+    loss: float
+    map: float
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        stem = re.sub(r"[.\s]+", "-", path.absolute().name).strip("-") or "model"
+        self.cfg, self.names = path / f"{stem}.cfg", path / f"{stem}.names"
+        self.best, self.last = path / f"{stem}_best.weights", path / f"{stem}_last.weights"
+        self.checkpoint = path / "checkpoint.pt"
+        self.history, self.chart = path / "history.csv", path / "history.png"
+        self.lists = path / "trained-on.txt", path / "validated-on.txt"
+
+    @property
+    def files(self) -> list[Path]:
+        return [
+            self.cfg,
+            self.names,
+            self.best,
+            self.last,
+            self.checkpoint,
+            self.history,
+            self.chart,
+            *self.lists,
+        ]
+
+    def begin(self, cfg: bytes, names: Sequence[str], sides: Sequence[list[LabeledImage]]) -> None:
+        texts = {self.cfg: cfg, self.names: "".join(f"{name}\n" for name in names).encode()}
+        for path, images in zip(self.lists, sides, strict=True):
+            texts[path] = b"".join(
+                os.fsencode(os.path.abspath(str(i.path))) + b"\n" for i in images
+            )
+        for path, data in texts.items():
+            with atomic_write(path) as stream:
+                stream.write(data)
+
+    def save_checkpoint(self, state: dict[str, Any]) -> None:
+        buffer = io.BytesIO()  # torch.save would hide why a write failed.
+        torch.save(state | {"version": CHECKPOINT_VERSION}, buffer)
+        with atomic_write(self.checkpoint, durable=True) as stream:
+            stream.write(buffer.getbuffer())
+
+    def load_checkpoint(self) -> dict[str, Any]:
+        with reporting(self.checkpoint), self.checkpoint.open("rb") as stream:
+            try:
+                if zipfile.ZipFile(stream).testzip():
+                    raise ValueError
+                stream.seek(0)
+                state: dict[str, Any] = torch.load(stream, "cpu", weights_only=True)
+                version = state["version"]
+            except Exception:  # A damaged archive or pickle can raise almost anything.
+                raise YoloError(
+                    f"it is damaged. Start again with --model {self.last}.", self.checkpoint
+                ) from None
+        if version != CHECKPOINT_VERSION:
+            raise YoloError(
+                "a later version of yolocli wrote it. Upgrade to resume.", self.checkpoint
+            )
+        return state
+
+    def write_history(self, marks: Sequence[Mark], protocol: str) -> None:
+        with atomic_write(self.history) as stream:
+            stream.write(",".join(Mark._fields).encode() + b"\n")
+            stream.writelines(
+                "{:.2f},{:.2f},{:.4f},{:.6f}\n".format(*mark).encode() for mark in marks
+            )
+        best = max(marks, key=lambda mark: mark.map)
+        # The first losses can be many times the rest, and would flatten the curve.
+        top = min(max(mark.loss for mark in marks), 3 * marks[-1].loss) * 1.05
+        sheet = Image.new("RGB", (1040, 420))
+        for place, (title, limit, field, colour) in enumerate(
+            (
+                ("Training loss", top, 2, ORANGE),
+                (f"Validation mAP ({protocol}), best {best.map:.3f}", 1, 3, BLUE),
+            )
+        ):
+            chart = Chart(title, ("epoch", ""), (marks[-1].epoch, limit), (520, 420))
+            points = [(mark.epoch, mark[field]) for mark in marks]
+            chart.line(points, colour)
+            chart.dots(points, colour, 2)
+            sheet.paste(chart.image(), (520 * place, 0))
+        write_image(self.chart, sheet)

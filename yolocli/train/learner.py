@@ -1,0 +1,129 @@
+"""One step of learning, and everything that a checkpoint must hold to take the next."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+from yolocli.errors import YoloError, warn
+from yolocli.network.graph import Network
+from yolocli.network.tensor import Floats, Stored
+from yolocli.runtime import devices
+from yolocli.train.loader import Batch
+from yolocli.train.loss import Loss, logit_tensors
+from yolocli.train.module import Module
+
+_WEIGHT_DECAY = 0.03
+_LARGEST_GRADIENT = 100.0
+# The average covers about the last tenth of the steps so far, but no more than this many.
+_LONGEST_AVERAGE = 2000
+
+
+def choose_device(name: str) -> torch.device:
+    index = devices.cuda_index(name)
+    if name != "cpu" and (index or 0) < torch.cuda.device_count():
+        return torch.device("cuda", index or 0)
+    problem = (
+        "PyTorch finds no such GPU" if torch.version.cuda else "this PyTorch was built without CUDA"
+    )
+    if index is not None:
+        raise YoloError(f"cannot use {name}: {problem}.")
+    if name == "auto" and devices.has_nvidia_card():
+        warn(f"training on the CPU, though there is an NVIDIA card: {problem}.")
+    return torch.device("cpu")
+
+
+def choose_precision(name: str, device: torch.device) -> torch.dtype:
+    """`auto` takes 16 bits only where the hardware computes in them."""
+    if name == "auto" and device.type == "cuda":
+        name = "bf16" if torch.cuda.get_device_capability(device)[0] >= 8 else "fp16"
+    elif name == "auto":
+        name = "bf16" if torch.cpu._is_avx512_bf16_supported() else "fp32"
+    return {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}[name]
+
+
+class Learner:
+    def __init__(
+        self,
+        network: Network,
+        arrays: Mapping[Stored, Floats],
+        device: torch.device,
+        precision: torch.dtype,
+        frozen: int,
+    ) -> None:
+        self.steps = 0
+        self._device = device
+        self._loss = Loss(network, device)
+        # The heads' own convolutions stay in 32 bits: 16 are too few for box coordinates.
+        exact = set(logit_tensors(network))
+        self._module = Module(
+            network.input, self._loss.outputs, arrays, device, precision, exact, frozen
+        )
+        self._module.training = True
+        values = self._module.values
+        self._live = [value.detach() for value in values.values()]
+        self._average = [value.clone() for value in self._live]
+        self._learning = [value for value in values.values() if value.requires_grad]
+        if not self._learning:
+            raise YoloError(f"freezing {frozen} layers leaves nothing to train.")
+        # As in Darknet, only kernels decay.
+        groups = [
+            {
+                "params": [v for v in self._learning if (v.dim() > 1) == decays],
+                "weight_decay": _WEIGHT_DECAY * decays,
+            }
+            for decays in (True, False)
+        ]
+        self._optimizer = torch.optim.AdamW(groups, fused=True)
+        self._scaler = torch.GradScaler(device.type, enabled=precision == torch.float16)
+
+    def step(self, batch: Batch, rate: float) -> float:
+        """Learn from a batch, and return its loss. If that is not a number, nothing is learnt."""
+        pixels, labels = batch
+        images = torch.from_numpy(pixels).to(self._device).permute(0, 3, 1, 2).float().div_(255)
+        boxes, logits = self._module(images)
+        loss = self._loss(boxes, logits, labels)
+        if not math.isfinite(value := loss.item()):
+            return value
+        self._scaler.scale(loss).backward()  # type: ignore[no-untyped-call]
+        self._scaler.unscale_(self._optimizer)
+        torch.nn.utils.clip_grad_norm_(self._learning, _LARGEST_GRADIENT, foreach=True)
+        for group in self._optimizer.param_groups:
+            group["lr"] = rate
+        self._scaler.step(self._optimizer)
+        self._scaler.update()
+        self._optimizer.zero_grad()
+        self.steps += 1
+        torch._foreach_lerp_(
+            self._average, self._live, 1 / min(1 + self.steps / 10, _LONGEST_AVERAGE)
+        )
+        return value
+
+    def is_sound(self) -> bool:
+        return all(bool(value.isfinite().all()) for value in self._live)
+
+    def averaged(self) -> dict[Stored, Floats]:
+        return {
+            array: value.cpu().numpy()
+            for array, value in zip(self._module.values, self._average, strict=True)
+        }
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "steps": self.steps,
+            "live": self._live,
+            "average": self._average,
+            "optimizer": self._optimizer.state_dict(),
+            "scaler": self._scaler.state_dict(),
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.steps = state["steps"]
+        for own, saved in zip(
+            self._live + self._average, state["live"] + state["average"], strict=True
+        ):
+            own.copy_(saved)
+        self._optimizer.load_state_dict(state["optimizer"])
+        if state["scaler"]:
+            self._scaler.load_state_dict(state["scaler"])

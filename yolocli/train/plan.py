@@ -1,0 +1,119 @@
+"""Everything that is settled before the first step: the images, the network, and its start."""
+
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import xxhash
+
+from yolocli.data.dataset import Dataset
+from yolocli.data.partition import partition
+from yolocli.data.paths import canonical_split
+from yolocli.errors import YoloError, warn
+from yolocli.models.locate import ModelFiles
+from yolocli.network.cfg import training_value
+from yolocli.network.graph import Network, read_network
+from yolocli.network.rewrite import rewrite_cfg
+from yolocli.network.tensor import Floats, Stored
+from yolocli.network.weights import Weights, classes_that_fit
+from yolocli.train.loss import logit_tensors
+from yolocli.train.start import fitted_cfg, initial_arrays
+
+_MOST_HELD_OUT = 1000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The settings that decide a run's result. A resumed run keeps them."""
+
+    batch: int
+    learning_rate: float
+    valid: float | None
+    freeze: int | None
+    keep_anchors: bool
+    seed: int
+
+
+def divide(dataset: Dataset, recipe: Recipe) -> tuple[Dataset, Dataset]:
+    """Return the training and validation sets. A test split goes into neither."""
+    kinds = [(image, set(map(canonical_split, image.splits))) for image in dataset.images]
+    present = {kind for _, own in kinds for kind in own}
+    if present & {"train", "trainval"}:
+        # What the dataset's own lists leave out stays out.
+        kinds = [(image, own) for image, own in kinds if own & {"train", "trainval", "valid"}]
+    if len(present) > 1:
+        kinds = [(image, own) for image, own in kinds if "test" not in own]
+    valid = [image for image, own in kinds if "valid" in own]
+    train = [image for image, own in kinds if "valid" not in own]
+    if not any(image.labels for image in train + valid):
+        raise YoloError("the dataset has no labelled objects to learn from.")
+    if recipe.valid or not valid or not train:
+        images = [image for image, _ in kinds]
+        share = recipe.valid or min(0.2, _MOST_HELD_OUT / len(images))
+        train, valid = partition(images, share, recipe.seed)
+    for name, images in ("training", train), ("validation", valid):
+        if not any(not (b.difficult or b.crowd) for image in images for b in image.labels):
+            raise YoloError(f"the {name} images have no labelled objects. Label more images.")
+    return replace(dataset, images=train), replace(dataset, images=valid)
+
+
+def fingerprint(*datasets: Dataset) -> str:
+    state = xxhash.xxh3_128()
+    for dataset in datasets:
+        state.update(
+            ascii(
+                [dataset.names, *((i.name, [b[:5] for b in i.labels]) for i in dataset.images)]
+            ).encode()
+        )
+    return state.hexdigest()
+
+
+def network_of(cfg: bytes) -> Network:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "fitted.cfg")
+        path.write_bytes(cfg)
+        return read_network(path, quiet=True)
+
+
+def starting_point(
+    files: ModelFiles, size: tuple[int, int] | None, train: Dataset, recipe: Recipe
+) -> tuple[bytes, dict[Stored, Floats]]:
+    """Return the cfg to train, and its first weights."""
+    source = read_network(files.cfg, size)
+    weights, old_names = None, tuple[str, ...]()
+    if files.weights is None:
+        warn(
+            f"there are no weights beside {files.cfg}, so training starts from nothing. "
+            "That takes far more images and time."
+        )
+    elif classes := classes_that_fit(files.weights, source):
+        # A cfg that was already edited for new classes, with the weights that it came from.
+        weights = Weights(files.weights, _resized(source, classes))
+    else:
+        weights = Weights(files.weights, source, partial=True)
+        old_names = files.class_names(source.head.classes) if files.names else ()
+    if weights:
+        weights.check_values()
+    cfg = fitted_cfg(source, train, recipe.keep_anchors, recipe.seed)
+    return cfg, initial_arrays(network_of(cfg), train.names, weights, old_names, recipe.seed)
+
+
+def check_trainable(files: ModelFiles, size: tuple[int, int] | None) -> None:
+    network = read_network(files.cfg, size, quiet=True)
+    network.check_detector()
+    logit_tensors(network)
+
+
+def frozen_layers(network: Network, recipe: Recipe) -> int:
+    if recipe.freeze is not None:
+        return recipe.freeze
+    stops = (
+        node.index + 1
+        for node in network.nodes
+        if training_value(node.section, "stopbackward", 0) == 1
+    )
+    return max(stops, default=0)
+
+
+def _resized(network: Network, classes: int) -> Network:
+    return network_of(rewrite_cfg(network, classes, None))
