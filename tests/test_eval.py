@@ -329,3 +329,24 @@ def test_min_map_plots_and_worst_images(tmp_path):
         True,
         True,
     )
+
+
+def test_unnamed_darknet_labels_meet_the_detections_own_numbers(tmp_path):
+    found = record("a.jpg", (0.9, *DOG)).replace('"class_id": 0', '"class_id": 1') + record(
+        "b.jpg", (0.9, *CAT)
+    )
+    assert score(tmp_path, {"a.txt": DOG_LINE, "b.txt": CAT_LINE}, found)["map"] == 1
+
+
+def test_digits_can_be_names(tmp_path):
+    files = {"a.txt": DOG_LINE, "classes.txt": "0\n1"}
+    assert score(tmp_path, files, record("a.jpg", (0.9, "1", *DOG[1:])), "--classes", 1)["map"] == 1
+
+
+def test_category_ids_that_count_from_0_are_refused(tmp_path):
+    result = {"image_id": 0, "category_id": 0, "bbox": [20, 10, 100, 50], "score": 1}
+    make(tmp_path, {"set/x.json": coco({"a.jpg": [CAT]}), "p.json": [result]})
+    assert (
+        "category ids should be"
+        in run("eval", tmp_path / "set", "--predictions", tmp_path / "p.json").stderr
+    )

@@ -79,13 +79,15 @@ def arrays_in(cfg, path):
         ),
     ],
 )
-def test_it_learns_from_nothing_and_eval_agrees(head, options, train, tmp_path):
+def test_it_learns_from_nothing_and_eval_agrees(head, options, train, shapes, tmp_path):
     write_cfg(tmp_path, BODY + HEADS[head])
     done = train("--epochs", 70, "--learning-rate", 0.005, *options)
     summary = json.loads(done.stdout)
     first = float((tmp_path / "out/history.csv").read_text().splitlines()[1].split(",")[3])
     assert first < 0.3 and summary["map"] > 0.85
-    scored = json.loads(run("eval", summary["validation_images"], "-m", summary["best"]).stdout)
+    scored = json.loads(
+        run("eval", shapes, "--split", summary["validation_images"], "-m", summary["best"]).stdout
+    )
     assert (scored["map"], scored["images"]) == (pytest.approx(summary["map"]), 16)
     assert [entry["name"] for entry in scored["classes"]] == ["blue", "red"]
     assert set((tmp_path / "out/trained-on.txt").read_text().split()).isdisjoint(
@@ -123,7 +125,10 @@ def test_an_interrupted_run_resumes_to_the_same_weights(train, tmp_path, monkeyp
         assert train("--epochs", 3).exit_code == 130
     assert "--force" in train().stderr
     assert "--seed 0" in train("--resume", "--seed", 1).stderr
-    assert json.loads(train("--resume").stdout)["epochs"] == 3
+    assert "--size" in train("--resume", "--size", 96).stderr
+    (tmp_path / "out").rename(tmp_path / "moved")
+    assert json.loads(train("--resume", "-o", "moved").stdout)["epochs"] == 3
+    (tmp_path / "moved").rename(tmp_path / "out")
     assert (tmp_path / "out/out_last.weights").read_bytes() == (
         tmp_path / "whole/whole_last.weights"
     ).read_bytes()
@@ -178,7 +183,8 @@ def test_the_datasets_own_splits_are_kept(train, shapes, tmp_path):
     data = shutil.copytree(shapes, tmp_path / "data")
     parts = {"train": range(20), "val": range(20, 25), "test": range(25, 40)}
     make(data, {f"{name}.txt": "".join(f"{n}.png\n" for n in part) for name, part in parts.items()})
-    assert "on 20 images, validating on 5," in train("--minutes", 0.001, data=data).stderr
+    shutil.copy(data / "20.png", data / "0.png")
+    assert "on 19 images, validating on 5," in train("--minutes", 0.001, data=data).stderr
 
 
 @pytest.mark.parametrize(

@@ -125,6 +125,7 @@ def test_boxes_are_drawn_in_their_classs_colour(colorspace, video):
     [
         ("a.mp4", {}),
         ("open.mp4", {"codec_options": {"x264-params": "open-gop=1:b-adapt=0:scenecut=0"}}),
+        ("refresh.mp4", {"codec_options": {"x264-params": "intra-refresh=1:bframes=0"}}),
         ("a.mkv", {}),
         ("a.ts", {}),
         ("a.avi", {}),
@@ -289,3 +290,22 @@ def test_show_feeds_a_player_and_ends_when_it_closes(video, monkeypatch):
     assert "no display" in video(clip, "--show").stderr
     monkeypatch.setenv("YOLOCLI_PLAYER", "no-such-player")
     assert "Install ffplay" in video(clip, "--show").stderr
+
+
+def test_a_spliced_capture_plays_from_0_with_all_its_frames_and_audio(video, tmp_path):
+    part = make_clip(tmp_path / "part.ts", audio="aac", options={"output_ts_offset": "8000"})
+    (tmp_path / "in.ts").write_bytes(part.read_bytes() * 2)
+    video("in.ts", "--draw", "out.mp4")
+    assert times_of("out.mp4") == pytest.approx(np.arange(60) * 0.04)
+    assert len(audio_of("out.mp4")) >= 2 * len(audio_of(part)) - 2
+
+
+def test_an_avi_keeps_its_gaps(video):
+    found = records(video(make_clip("in.avi", [0, 40, 80, 120, 1000, 1040, 1080, 1120])).stdout)
+    assert found[-1]["time"] - found[0]["time"] == pytest.approx(1.12)
+
+
+def test_records_that_cannot_be_written_leave_an_old_video_alone(video, tmp_path):
+    (tmp_path / "old.mp4").write_text("precious")
+    done = video(make_clip("in.mp4"), "--draw", "old.mp4", "--force", "-o", "in.mp4/x.jsonl")
+    assert (done.exit_code, (tmp_path / "old.mp4").read_text()) == (1, "precious")

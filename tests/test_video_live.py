@@ -107,6 +107,9 @@ def test_a_first_connection_that_fails_is_not_retried(server, model):
             "rtsp://cam:554/user=admin&password=***&channel=1",
         ),
         ("http://abc@cam/x?pwd=abc", "http://***@cam/x?pwd=***"),
+        ("http://me@x.com:abc@10.0.0.1/a", "http://me@x.com:***@10.0.0.1/a"),
+        ("http:/me:abc@cam/a", "http:/me:***@cam/a"),
+        ("http://a.b:81/v@2x?pw=a@c", "http://a.b:81/v@2x?pw=***"),
         ("http://cam:80/a.mjpg", "http://cam:80/a.mjpg"),
     ],
 )

@@ -11,7 +11,7 @@ import click
 from yolocli.cli import terminal
 from yolocli.data.dataset import Dataset, LabeledImage
 from yolocli.data.editing import edit_classes
-from yolocli.data.evaluation.classes import match_classes
+from yolocli.data.evaluation.classes import match_classes, name_key
 from yolocli.data.evaluation.predictions import align, read_predictions
 from yolocli.data.evaluation.protocols import DEFAULTS, PROTOCOLS, Protocol
 from yolocli.data.evaluation.scoring import Evaluation, evaluate
@@ -149,10 +149,17 @@ class EvalRun:
     ) -> tuple[Table, dict[str, list[str]]]:
         """Renumber the detections, keep only --classes, and say what has no match."""
         known = {dataset.names[n] for n in new_ids if n >= 0}
-        foreign = [name for name, n in zip(names, new_ids, strict=True) if n < 0]
+        used = set(found.boxes.class_id.tolist()) if self.predictions else range(len(names))
+        foreign = [names[index] for index in sorted(used) if new_ids[index] < 0]
         if self.classes:
-            kept = sorted(set(find_classes(self.classes, dataset.names, "the dataset")))
-            edit_classes(dataset, [], [], self.classes)
+            spelled = {name_key(name): name for name in dataset.names} | {
+                n: n for n in dataset.names
+            }
+            wanted = [
+                spelled.get(name) or spelled.get(name_key(name), name) for name in self.classes
+            ]
+            kept = sorted(set(find_classes(wanted, dataset.names, "the dataset")))
+            edit_classes(dataset, [], [], wanted)
             new_ids = [kept.index(n) if n in kept else -1 for n in new_ids]
         unknown = [
             name

@@ -14,6 +14,7 @@ from yolocli.cli import terminal
 from yolocli.cli.process import settle_memory, uninterrupted
 from yolocli.data.dataset import Dataset
 from yolocli.data.findings import report
+from yolocli.data.paths import canonical_split
 from yolocli.data.reading import load_dataset, mend
 from yolocli.errors import YoloError, counted
 from yolocli.images import read_image
@@ -58,6 +59,8 @@ def run(source: Path, reading: dict[str, Any], settings: dict[str, Any]) -> None
 def _set_up(source: Path, reading: dict[str, Any], settings: dict[str, Any]) -> Loop:
     started, folder = time.monotonic(), RunFolder(settings["output"])
     saved = folder.load_checkpoint() if settings["resume"] and folder.checkpoint.exists() else None
+    if saved:
+        folder = RunFolder(folder.path, saved["stem"])  # The folder may have been renamed.
     recipe = _recipe(settings, saved)
     device = choose_device(settings["device"])
     precision = choose_precision(settings["precision"], device)
@@ -69,25 +72,33 @@ def _set_up(source: Path, reading: dict[str, Any], settings: dict[str, Any]) -> 
 
     dataset = _read(source, reading)
     train, valid = plan.divide(dataset, recipe)
-    constants = {"recipe": asdict(recipe), "data": plan.fingerprint(train, valid)}
+    constants = {
+        "stem": folder.stem,
+        "recipe": asdict(recipe),
+        "data": plan.fingerprint(train, valid),
+    }
     if saved:
         if saved["data"] != constants["data"]:
             raise YoloError(
-                f"the dataset has changed since this run began.\n"
-                f"Start a new one from it, with --model {folder.last}.",
+                f"the dataset has changed since this run began.\n{folder.way_out}",
                 folder.checkpoint,
             )
         cfg = saved["cfg"].encode("latin-1")
+        if folder.cfg.exists() and folder.cfg.read_bytes() != cfg:
+            raise YoloError(
+                f"it has been edited, which --resume cannot take in.\n{folder.way_out}", folder.cfg
+            )
         arrays = initial_arrays(plan.network_of(cfg), train.names, None, (), 0)
     else:
+        if (
+            settings["resume"]
+            and (folder.best.exists() or folder.last.exists())
+            and not settings["force"]
+        ):
+            raise YoloError(f"there is no checkpoint to resume.\n{folder.way_out}", folder.path)
         files = locate_model(settings["model"], settings["weights"])
         # A run killed before its first save has left nothing that is worth keeping.
-        unsaved = (
-            settings["resume"]
-            and not folder.best.exists()
-            and not folder.last.exists()
-            and folder.lists[0].exists()
-        )
+        unsaved = settings["resume"] and folder.lists[0].exists()
         check_outputs(
             folder.files,
             lambda: [*dataset.files, *map(str, files.all())],
@@ -96,7 +107,7 @@ def _set_up(source: Path, reading: dict[str, Any], settings: dict[str, Any]) -> 
         plan.check_trainable(files, settings["size"])
         with terminal.download_progress() as progress:
             files.fetch(progress)
-        cfg, arrays = plan.starting_point(files, settings["size"], train, recipe)
+        cfg, arrays = plan.starting_point(files, train, recipe)
 
     network = plan.network_of(cfg)
     learner = Learner(network, arrays, device, precision, plan.frozen_layers(network, recipe))
@@ -134,6 +145,7 @@ def _set_up(source: Path, reading: dict[str, Any], settings: dict[str, Any]) -> 
 
 def _recipe(settings: dict[str, Any], saved: dict[str, Any] | None) -> plan.Recipe:
     own = {field.name: settings[field.name] for field in fields(plan.Recipe)}
+    own["weights"] = own["weights"] and str(own["weights"])
     if not saved:
         return plan.Recipe(**own)
     source = click.get_current_context().get_parameter_source
@@ -150,6 +162,17 @@ def _read(source: Path, reading: dict[str, Any]) -> Dataset:
     dataset = load_dataset(source, **reading)
     mend(dataset)
     report(dataset.findings, fatal=["unreadable"])
+    # As in eval, a validation set is never quietly made smaller.
+    lost = [
+        i.where for i in dataset.images if not i.path and "valid" in map(canonical_split, i.splits)
+    ]
+    lost += [
+        f.place
+        for f in dataset.findings
+        if f.kind == "listed" and canonical_split(Path(f.file).name) == "valid"
+    ]
+    if lost:
+        raise YoloError("this validation image was not found.", lost[0])
     dataset.images = [image for image in dataset.images if image.path]
     if not dataset.images:
         raise YoloError("no images were found. Say where they are with --images.", source)

@@ -125,13 +125,14 @@ class VideoRun:
                 sinks.append(
                     stack.enter_context(self._frame_saver(self.save_frames, source, names))
                 )
+            # Records go first, so that if they cannot be written, no video replaces another.
+            if self.format_name != "table":
+                write = stack.enter_context(record_writer(self.format_name, names, self.output))
+                sinks.append(lambda seen: write(seen.result))
             if self.draw:
                 file = video_file(self.draw, source.clip, rebase=bool(self.start or source.live))
                 encoder = stack.enter_context(file)
                 sinks.append(lambda seen: encoder.write(seen.frame, seen.picture))
-            if self.format_name != "table":
-                write = stack.enter_context(record_writer(self.format_name, names, self.output))
-                sinks.append(lambda seen: write(seen.result))
             if self.show:
                 show = stack.enter_context(player(find_player(bool(source.live)), source.clip))
                 sinks.append(lambda seen: show(replace(seen.frame, audio=[]), seen.picture))

@@ -46,6 +46,8 @@ def load_dataset(
     if format not in (None, *FORMATS):
         raise YoloError(f"the format must be one of {', '.join(FORMATS)}, not {format!r}.")
     layout = find_layout(os.fspath(path), format, os.fspath(images) if images else None)
+    if split and split.lower().endswith(".txt") and os.path.isfile(split):
+        layout.splits, layout.selective, split = {"listed": [split]}, True, None
     listed, names_file = (
         (read_class_list(os.fspath(names)), os.fspath(names)) if names else layout.class_names()
     )

@@ -30,9 +30,11 @@ class Mark(NamedTuple):
 
 
 class RunFolder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, stem: str = "") -> None:
         self.path = path
-        stem = re.sub(r"[.\s]+", "-", path.absolute().name).strip("-") or "model"
+        self.stem = stem = (
+            stem or re.sub(r"[.\s]+", "-", path.absolute().name).strip("-") or "model"
+        )
         self.cfg, self.names = path / f"{stem}.cfg", path / f"{stem}.names"
         self.best, self.last = path / f"{stem}_best.weights", path / f"{stem}_last.weights"
         self.checkpoint = path / "checkpoint.pt"
@@ -51,6 +53,10 @@ class RunFolder:
             self.chart,
             *self.lists,
         ]
+
+    @property
+    def way_out(self) -> str:
+        return f"Start a new run in another folder, with --model {self.last}."
 
     def begin(self, cfg: bytes, names: Sequence[str], sides: Sequence[list[LabeledImage]]) -> None:
         texts = {self.cfg: cfg, self.names: "".join(f"{name}\n" for name in names).encode()}
@@ -77,9 +83,7 @@ class RunFolder:
                 state: dict[str, Any] = torch.load(stream, "cpu", weights_only=True)
                 version = state["version"]
             except Exception:  # A damaged archive or pickle can raise almost anything.
-                raise YoloError(
-                    f"it is damaged. Start again with --model {self.last}.", self.checkpoint
-                ) from None
+                raise YoloError(f"it is damaged.\n{self.way_out}", self.checkpoint) from None
         if version != CHECKPOINT_VERSION:
             raise YoloError(
                 "a later version of yolocli wrote it. Upgrade to resume.", self.checkpoint

@@ -76,7 +76,7 @@ class Learner:
             for decays in (True, False)
         ]
         self._optimizer = torch.optim.AdamW(groups, fused=True)
-        self._scaler = torch.GradScaler(device.type, enabled=precision == torch.float16)
+        self._scaler = torch.GradScaler(device.type, 256.0, enabled=precision == torch.float16)
 
     def step(self, batch: Batch, rate: float) -> float:
         """Learn from a batch, and return its loss. If that is not a number, nothing is learnt."""

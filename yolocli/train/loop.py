@@ -147,12 +147,13 @@ class Loop:
         self.folder.save_checkpoint(self.constants | own)
 
     def _diverged(self) -> YoloError:
+        best = max((mark.map for mark in self.marks), default=None)
         kept = (
-            f" The last good weights are in {self.folder.last}."
-            if self.folder.last.exists()
-            else ""
+            ""
+            if best is None
+            else f" The best weights, with an mAP of {best:.4f}, are in {self.folder.best}."
         )
         return YoloError(
             f"the loss stopped being a number at step {self.learner.steps + 1}.{kept}\n"
-            "Try a lower --learning-rate, or --precision fp32."
+            "Try a lower --learning-rate."
         )

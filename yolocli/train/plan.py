@@ -6,7 +6,9 @@ from pathlib import Path
 
 import xxhash
 
+from yolocli.data.checks import check_splits, group_copies
 from yolocli.data.dataset import Dataset
+from yolocli.data.findings import summary
 from yolocli.data.partition import partition
 from yolocli.data.paths import canonical_split
 from yolocli.errors import YoloError, warn
@@ -32,6 +34,9 @@ class Recipe:
     freeze: int | None
     keep_anchors: bool
     seed: int
+    model: str | None
+    weights: str | None
+    size: tuple[int, int] | None
 
 
 def divide(dataset: Dataset, recipe: Recipe) -> tuple[Dataset, Dataset]:
@@ -51,6 +56,14 @@ def divide(dataset: Dataset, recipe: Recipe) -> tuple[Dataset, Dataset]:
         images = [image for image, _ in kinds]
         share = recipe.valid or min(0.2, _MOST_HELD_OUT / len(images))
         train, valid = partition(images, share, recipe.seed)
+    elif leaks := list(check_splits(replace(dataset, images=train + valid))):
+        held = {image.name for image in valid}
+        groups = (
+            group for group in group_copies(train + valid) if any(i.name in held for i in group)
+        )
+        seen = {image.name for group in groups for image in group}
+        train = [image for image in train if image.name not in seen]
+        warn(f"{summary(leaks)} They are used only for validation.")
     for name, images in ("training", train), ("validation", valid):
         if not any(not (b.difficult or b.crowd) for image in images for b in image.labels):
             raise YoloError(f"the {name} images have no labelled objects. Label more images.")
@@ -76,10 +89,10 @@ def network_of(cfg: bytes) -> Network:
 
 
 def starting_point(
-    files: ModelFiles, size: tuple[int, int] | None, train: Dataset, recipe: Recipe
+    files: ModelFiles, train: Dataset, recipe: Recipe
 ) -> tuple[bytes, dict[Stored, Floats]]:
     """Return the cfg to train, and its first weights."""
-    source = read_network(files.cfg, size)
+    source = read_network(files.cfg, recipe.size)
     weights, old_names = None, tuple[str, ...]()
     if files.weights is None:
         warn(

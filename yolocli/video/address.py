@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 _URL = re.compile(r"[a-z][a-z0-9+]*://", re.IGNORECASE)
-# Passwords are often pasted unescaped, so this one runs to the last @.
-_USER = re.compile(r"(?<=://)([^:/@]*):.*@|(?<=://)[^:/@]+@", re.DOTALL)
+# A host and port, after which an @ belongs to the path.
+_PLAIN_HOST = re.compile(r"[\w+]+://([\w-]+(\.[\w-]+)+(:\d+)?|localhost(:\d+)?|[\w-]+)/")
+# Passwords are often pasted unescaped, so one runs to the last @. The scheme may be mistyped.
+_USER = re.compile(r"^(\s*[\w+]+(?::/+|//))(?:([^:/]*):)?.*@", re.DOTALL)
 _SECRET = re.compile(
-    r"((?:pass(?:word|wd|phrase)?|pwd|token|secret|key|auth|sig(?:nature)?|credential)=)[^&]*",
+    r"((?:pas+(?:word|wd|phrase)?|pwd?|token|secret|key|auth|sig(?:nature)?|credential)=)[^&]*",
     re.IGNORECASE,
 )
 
@@ -35,12 +37,14 @@ class Address:
 
     @property
     def shown(self) -> str:
-        if self.kind != "url":
+        if self.kind != "url" and os.path.lexists(self.text):
             return self.text
-        without_user = _USER.sub(
-            lambda found: f"{found[1]}:***@" if found[1] else "***@", self.text
+        text = _SECRET.sub(r"\1***", self.text)
+        if _PLAIN_HOST.match(text):
+            return text
+        return _USER.sub(
+            lambda found: found[1] + (f"{found[2]}:" if found[2] else "") + "***@", text
         )
-        return _SECRET.sub(r"\1***", without_user)
 
     def __repr__(self) -> str:
         return f"Address({self.shown!r})"

@@ -31,7 +31,10 @@ class PlayerClosed(Exception):
 def find_player(live: bool) -> list[str]:
     chosen = os.environ.get("YOLOCLI_PLAYER")
     for text in [chosen] if chosen else [commands[live] for commands in _PLAYERS]:
-        command = shlex.split(text, posix=os.name == "posix")
+        try:
+            command = shlex.split(text, posix=os.name == "posix")
+        except ValueError as error:
+            raise YoloError(f"{str(error).lower()}.", "YOLOCLI_PLAYER") from None
         if command and shutil.which(command[0]):
             return command
     raise YoloError(

@@ -1,6 +1,7 @@
 """Decoding one file, pipe or connection, and noticing what is wrong with it."""
 
 import os
+from collections import deque
 from collections.abc import Iterator
 from fractions import Fraction
 from itertools import chain
@@ -51,18 +52,23 @@ class Clip:
         self._formats = self.container.format.name.split(",")
         self._packets = 0
         self._ends: dict[int, float] = {}  # The latest time seen in each stream.
-        # Where decoding starts, if packets were passed over.
-        self._first_index = 0
-        self._first_pts: int | None = None
+        self._first_index = 0  # Of the first frame that is decoded.
+        self._slots: deque[int] = deque()  # AVI's times for the frames still in the decoder.
 
     @property
     def is_live(self) -> bool:
         """A URL that has a length is a file that happens to be elsewhere."""
-        return (
-            self.address.kind == "url"
-            and not self.container.duration
-            and (self.container.size or 0) <= 0
-        )
+        has_size = (self.container.size or 0) > 0 and not self.is_playlist
+        return self.address.kind == "url" and not self.container.duration and not has_size
+
+    @property
+    def is_playlist(self) -> bool:
+        return self._formats[0] in ("hls", "dash")
+
+    @property
+    def has_clock(self) -> bool:
+        """Tell whether the times are the source's own, and not made up by FFmpeg at 25 a second."""
+        return self._formats[0] not in ("mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc")
 
     def expected_frames(self, start: float, end: float | None) -> int | None:
         if not self.container.duration:
@@ -106,38 +112,38 @@ class Clip:
 
     def _decode(self, first: Fraction | None, sounds: list[Packet] | None) -> Iterator[Frame]:
         packets = self._video_packets(sounds)
-        if first is not None and self._formats[0] in _COUNTABLE:
-            packets = self._from_keyframe_before(first, packets, sounds)
-        count, orientation, due, bad = 0, 0, Fraction(0), []
+        counted_to = first if self._formats[0] in _COUNTABLE else None
+        if counted_to is not None:
+            packets = self._passing_over(counted_to, packets, sounds)
+        count, orientation, due = 0, 0, Fraction(0)
         for packet in chain(packets, [None]):  # None makes the decoder give up what it holds.
+            if packet is not None and packet.is_corrupt:
+                self._note_bad(due)
             try:
                 pictures = self.stream.decode(packet)
             except av.FFmpegError:
-                bad.append(due)
+                self._note_bad(due)
                 continue
-            if packet is not None and packet.is_corrupt:
-                bad.append(due)
+            if packet is not None and packet.dts is not None and "avi" in self._formats:
+                self._slots.append(packet.dts)
             for picture in pictures:
-                if self._first_pts is not None and (picture.pts or 0) < self._first_pts:
-                    continue
-                time = due if (stamp := self._stamp(picture)) is None else stamp * self.time_base
+                # AVI has a time for each slot, whichever reordered frame is stored in it.
+                stamp = self._slots.popleft() if self._slots else picture.pts
+                time = due if stamp is None else stamp * self.time_base
                 duration = picture.duration * self.time_base if picture.duration else 1 / self.rate
-                orientation = orientation or orientation_of(picture)
+                due, orientation = time + duration, orientation or orientation_of(picture)
+                if counted_to is not None and time < counted_to:
+                    continue
                 if picture.is_corrupt:
-                    bad.append(time)
+                    self._note_bad(time)
                 yield Frame(picture, self._first_index + count, time, duration, orientation)
-                count, due = count + 1, time + duration
-                self._note_bad(bad)
-        self._note_bad(bad)
+                count += 1
+        if not self._packets and self._formats[0] == "mov" and self.address.kind != "file":
+            self.damage = ["this MP4 has its index at the end, so it can be read only from a file"]
+            return
         self._check_length()
         if not count and not self._first_index and not self.damage:
             self.damage.append("it has no frame that can be decoded")
-
-    def _stamp(self, picture: av.VideoFrame) -> int | None:
-        """AVI stores times only in decoding order, which reordered frames make useless."""
-        if "avi" not in self._formats:
-            return picture.pts
-        return None if self.stream.codec_context.has_b_frames else picture.dts
 
     def _video_packets(self, sounds: list[Packet] | None) -> Iterator[Packet]:
         for packet in self._demux():
@@ -165,28 +171,27 @@ class Clip:
                 if not isinstance(error, av.InvalidDataError):
                     return
 
-    def _from_keyframe_before(
+    def _passing_over(
         self, first: Fraction, packets: Iterator[Packet], sounds: list[Packet] | None
     ) -> Iterator[Packet]:
-        """Pass over the packets that no frame from `first` on can need, counting them."""
+        """Count the frames before `first`, and decode only from two keyframes before it.
+
+        One is not enough: after an open or gradually refreshed keyframe, some frames are missing.
+        """
+        earlier: list[Packet] = []
         group: list[Packet] = []
+        late = 0
         for packet in packets:
-            early = packet.pts is not None and packet.pts * self.time_base <= first
-            if packet.is_keyframe and early and packet.pts is not None:
-                self._first_index += sum(not other.is_discard for other in group)
-                self._first_pts, group = packet.pts, []
+            early = packet.pts is not None and packet.pts * self.time_base < first
+            if packet.is_keyframe and early:
+                earlier, group = group, []
                 if sounds:
                     sounds[:] = _between(sounds, first, None)
             group.append(packet)
-            if not early and len(group) > 32:  # By now, any reordered frames have come.
+            self._first_index += early and not packet.is_discard
+            if (late := late + (not early)) > 32:  # By now, any reordered frames have come.
                 break
-        if self._first_pts is not None:
-            # Frames shown before their keyframe need the previous one, so they are only counted.
-            leading = [p for p in group if p.pts is not None and p.pts < self._first_pts]
-            self._first_index += sum(not packet.is_discard for packet in leading)
-            group = [packet for packet in group if packet not in leading]
-        yield from group
-        yield from packets
+        yield from chain(earlier, group, packets)
 
     def _audio_until(self, last: Fraction) -> Iterator[Packet]:
         """Read on a little: a file may hold its audio later than the frames that go with it."""
@@ -200,10 +205,9 @@ class Clip:
             if packet.stream.type == "audio":
                 yield packet
 
-    def _note_bad(self, times: list[Fraction]) -> None:
-        if times and not any("damaged" in problem for problem in self.damage):
-            self.damage.append(f"it is damaged, first at {float(times[0]):.2f} s")
-        times.clear()
+    def _note_bad(self, time: Fraction) -> None:
+        if not any("damaged" in problem for problem in self.damage):
+            self.damage.append(f"it is damaged, first at {float(time):.2f} s")
 
     def _check_length(self) -> None:
         """Compare with the length in the header, in the containers that have one."""

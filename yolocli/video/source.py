@@ -1,6 +1,8 @@
 """Any video source as one stream of frames."""
 
+import time
 from collections.abc import Iterator
+from fractions import Fraction
 from functools import partial
 
 from yolocli.errors import YoloError
@@ -38,9 +40,23 @@ class VideoSource:
     def _connection(self) -> Iterator[Frame]:
         clip = self._opened.pop() if self._opened else Clip(self.address, self._timeout)
         try:
-            yield from clip.frames()
+            yield from _in_real_time(clip)
         finally:
             clip.container.close()
         # A stream's lost packets are routine. Only what ended it is worth telling.
         if failures := [problem for problem in clip.damage if problem.startswith("reading")]:
             raise YoloError(f"{failures[-1]}.")
+
+
+def _in_real_time(clip: Clip) -> Iterator[Frame]:
+    """Time frames by their arrival if the stream has no clock, and spread a playlist's bursts."""
+    started, first = 0.0, Fraction(0)
+    for frame in clip.frames():
+        if not started:
+            started, first = time.monotonic(), frame.time
+        elapsed = time.monotonic() - started
+        if not clip.has_clock:
+            frame.time = Fraction(round(elapsed * 1000), 1000)
+        elif clip.is_playlist:
+            time.sleep(min(max(float(frame.time - first) - elapsed, 0), 1))
+        yield frame

@@ -8,16 +8,17 @@ from typing import IO, Any
 
 import av
 
-from yolocli.errors import YoloError, warn
+from yolocli.errors import YoloError
 from yolocli.files import atomic_path
+from yolocli.video.audio import SPLICE_SECONDS, AudioTrack
 from yolocli.video.frames import Frame
 from yolocli.video.reader import Clip, reason
 
 CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
 
 _X264 = {"preset": "veryfast", "crf": "20"}
-# What MP4 holds and players know. Other audio is encoded again.
-_COPIED_AUDIO = ("aac", "mp3", "ac3", "eac3", "alac", "opus", "flac")
+# A video that would start later than this many seconds starts at 0, as broadcast captures do.
+_LONGEST_LEAD_IN = 10
 
 
 class Encoder:
@@ -30,28 +31,31 @@ class Encoder:
         self._origin = Fraction(0)
         self._last: int | None = None
         self._durations: dict[int, int] = {}
-        self._audio: dict[int, Any] = {}
-        self._audio_dts: dict[int, int] = {}
+        self._due = Fraction(0)
+        self._audio: dict[int, AudioTrack] = {}
 
     def write(self, frame: Frame, picture: av.VideoFrame) -> None:
         if not self.started:
             self._start(frame, picture)
+        if frame.time < self._due - SPLICE_SECONDS:
+            self._origin -= self._due - frame.time
+        self._due = frame.time + frame.duration
         pts = round((frame.time - self._origin) / self._time_base)
-        # A container takes only rising times, though a damaged or spliced source can step back.
+        # A container takes only rising times, though a damaged source can repeat one.
         self._last = picture.pts = pts if self._last is None else max(pts, self._last + 1)
         picture.time_base = self._time_base
         self._durations[picture.pts] = max(round(frame.duration / self._time_base), 1)
         self._mux_video(picture)
         for packet in frame.audio:
-            self._mux_audio(packet)
+            if track := self._audio.get(packet.stream.index):
+                track.write(packet)
 
     def finish(self) -> None:
         started, self.started = self.started, False
         if started:
             self._mux_video(None)
-            for stream in self._audio.values():
-                if stream.codec_context.is_open:
-                    self._container.mux(stream.encode(None))
+            for track in self._audio.values():
+                track.finish()
         self._container.close()
 
     def _start(self, frame: Frame, picture: av.VideoFrame) -> None:
@@ -68,47 +72,19 @@ class Encoder:
             setattr(context, tag, getattr(picture, tag))
         if self._clip and (aspect := self._clip.stream.sample_aspect_ratio):
             context.sample_aspect_ratio = 1 / aspect if frame.orientation > 4 else aspect
+        self._due = frame.time
+        if self._rebase or not 0 <= frame.time <= _LONGEST_LEAD_IN:
+            self._origin = frame.time
         if self._clip and options:
             for stream in self._clip.container.streams.audio:
                 if stream.codec_context and stream.codec_context.sample_rate:
-                    self._audio[stream.index] = self._add_audio(stream)
-        self._origin = frame.time if self._rebase else Fraction(0)
+                    self._audio[stream.index] = AudioTrack(self._container, stream, self._origin)
         self.started = True
-
-    def _add_audio(self, source: Any) -> Any:
-        codec = source.codec_context.codec.canonical_name
-        fits = codec in _COPIED_AUDIO and (
-            codec not in ("opus", "flac") or self._container.format.name != "mov"
-        )
-        if fits:
-            return self._container.add_stream_from_template(source, opaque=True)
-        warn(f"the {codec} audio cannot be copied into this file, so it becomes AAC.")
-        layout = {1: "mono", 6: "5.1"}.get(source.codec_context.channels, "stereo")
-        return self._container.add_stream("aac", 48_000, layout=layout)
 
     def _mux_video(self, picture: av.VideoFrame | None) -> None:
         for packet in self._video.encode(picture):
             packet.duration = self._durations.pop(packet.pts, 0)
             self._container.mux(packet)
-
-    def _mux_audio(self, packet: Any) -> None:
-        index = packet.stream.index
-        if index not in self._audio:
-            return
-        stream, shift = self._audio[index], round(self._origin / packet.time_base)
-        packet.dts = packet.pts = packet.pts - shift
-        if packet.dts <= self._audio_dts.get(index, packet.dts - 1):
-            return
-        self._audio_dts[index] = packet.dts
-        if not stream.codec_context.is_encoder:
-            packet.stream = stream
-            self._container.mux(packet)
-            return
-        sounds = []
-        with suppress(av.InvalidDataError):
-            sounds = packet.decode()
-        for sound in sounds:
-            self._container.mux(stream.encode(sound))
 
 
 @contextmanager

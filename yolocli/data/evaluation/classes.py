@@ -20,19 +20,15 @@ COCO_IDS = [n for n in range(1, 91) if n not in (12, 26, 29, 30, 45, 66, 68, 69,
 
 def match_classes(names: Sequence[str], dataset: Dataset) -> list[int]:
     """Return the dataset's number for each of `names`, or -1 where it has no such class."""
-    if _are_numbers(names) != _are_numbers(dataset.names):
-        return _by_number(names, dataset)
+    # Digits can be real names, so a side is unnamed only if there is no sign of that.
+    unnamed = _are_numbers(names) and set(names).isdisjoint(dataset.names)
+    if unnamed or any(finding.kind == "numbered" for finding in dataset.findings):
+        return _by_number(names, dataset, unnamed)
     exact = {name: index for index, name in reversed(list(enumerate(dataset.names)))}
     loose: dict[str, int] = {}
     for name, index in exact.items():
         loose[name_key(name)] = -1 if name_key(name) in loose else index
-    # A class with its very name among these is taken, so "Tv" and "tv" stay apart on both sides.
-    taken = {exact[name] for name in names if name in exact}
-    close = (loose.get(name_key(name), -1) for name in names)
-    matched = [
-        exact.get(name, -1 if near in taken else near)
-        for name, near in zip(names, close, strict=True)
-    ]
+    matched = [exact.get(name, loose.get(name_key(name), -1)) for name in names]
     if names and max(matched) < 0:
         raise YoloError(
             f"no class of the detections ({_some(names)}) is one of the dataset's "
@@ -42,20 +38,15 @@ def match_classes(names: Sequence[str], dataset: Dataset) -> list[int]:
     return matched
 
 
-def _by_number(names: Sequence[str], dataset: Dataset) -> list[int]:
+def _by_number(names: Sequence[str], dataset: Dataset, unnamed: bool) -> list[int]:
     """Numbers stand in for names only where the labels are numbers too, as Darknet's are."""
-    if dataset.format != "darknet" and _are_numbers(names):
+    if dataset.format != "darknet":
         raise YoloError("the detections' classes have no names to match. Give them with --names.")
-    if dataset.format != "darknet" or (
-        len(dataset.names) > len(names) and _are_numbers(dataset.names)
-    ):
-        raise YoloError(
-            "the dataset's classes have no names to match. Give them with --dataset-names."
-        )
-    side = "--names" if _are_numbers(names) else "--dataset-names"
-    warn(f"classes are matched by number, because one side has no names (see {side}).")
-    if _are_numbers(dataset.names):
-        dataset.names = list(names)
+    if not _are_numbers(names) or unnamed:
+        side = "--names" if unnamed else "--dataset-names"
+        warn(f"classes are matched by number, because one side has no names (see {side}).")
+    if not unnamed:
+        dataset.names[: len(names)] = names
     return [index if index < len(dataset.names) else -1 for index in range(len(names))]
 
 

@@ -4,12 +4,12 @@ import json
 import math
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from yolocli.data import paths
-from yolocli.data.dataset import MAX_CLASSES, ClassNumbers, Dataset, Label, LabeledImage, renumber
+from yolocli.data.dataset import MAX_CLASSES, Dataset, Label, LabeledImage, renumber
 from yolocli.data.descriptions import read_class_list
 from yolocli.data.evaluation.classes import COCO_IDS
 from yolocli.data.findings import Finding, report
@@ -42,9 +42,11 @@ def read_predictions(
         )
         if entries and isinstance(entries[0], dict) and "objects" in entries[0]:
             return _from_darknet(entries, str(path), listed)
+        if entries and isinstance(entries[0], dict) and "detections" in entries[0]:
+            return _from_records(((str(path), entry) for entry in entries), str(path), listed)
         return _from_coco_results(entries, str(path), dataset, listed)
     if path.suffix.lower() == ".jsonl" or (start.startswith(b"{") and b'"detections"' in start):
-        return _from_jsonl(str(path), listed)
+        return _from_records(_json_lines(str(path)), str(path), listed)
     found = load_dataset(path, names=names, score_column=score_column)
     report(
         finding
@@ -157,12 +159,44 @@ def _id_of(stem: str) -> int | str:
     return coco.key_of(stem.rpartition("_")[2] if stem.startswith("COCO_") else stem)
 
 
-def _from_jsonl(path: str, listed: list[str]) -> Dataset:
-    classes, images = ClassNumbers(), []
-    for where, record in _json_lines(path):
+class _Classes:
+    """The classes of saved detections. They keep the model's numbers, which may be all that
+    Darknet labels can be matched by.
+    """
+
+    def __init__(self, listed: list[str]) -> None:
+        self._listed = listed
+        self._met: dict[tuple[int, str], int] = {}
+
+    def number(self, found: dict[str, Any]) -> int:
+        class_id = int(found["class_id"])
+        if not 0 <= class_id < (len(self._listed) or MAX_CLASSES):
+            raise ValueError(f"class {class_id} is beyond the class list")
+        name = self._listed[class_id] if self._listed else " ".join(str(found["name"]).split())
+        return self._met.setdefault((class_id, name), len(self._met))
+
+    def finish(self, images: list[LabeledImage]) -> Dataset:
+        highest = max((class_id for class_id, _ in self._met), default=-1)
+        names, new_ids, taken = list(self._listed or map(str, range(highest + 1))), [], set()
+        for class_id, name in self._met:
+            if class_id in taken:  # One number with two names: only the names can be believed.
+                class_id = len(names)
+                names.append(name)
+            taken.add(class_id)
+            names[class_id] = name
+            new_ids.append(class_id)
+        renumber(images, new_ids)
+        return Dataset("records", names, images)
+
+
+def _from_records(
+    records: Iterable[tuple[Location | str, Any]], path: str, listed: list[str]
+) -> Dataset:
+    classes, images = _Classes(listed), []
+    for where, record in records:
         try:
             labels = [
-                _label(classes[_name(found, listed)], found["box"], found["score"])
+                _label(classes.number(found), found["box"], found["score"])
                 for found in record["detections"]
             ]
             size = int(record["width"]), int(record["height"])
@@ -171,11 +205,11 @@ def _from_jsonl(path: str, listed: list[str]) -> Dataset:
             )
         except _FAULTS as error:
             raise coco.entry_error(error, "the record", record, where) from None
-    return _named(classes, images)
+    return classes.finish(images)
 
 
 def _from_darknet(entries: list[Any], path: str, listed: list[str]) -> Dataset:
-    classes, images = ClassNumbers(), []
+    classes, images = _Classes(listed), []
     for entry in entries:
         try:
             image = LabeledImage(fractional=True, source=path, file_name=str(entry["filename"]))
@@ -185,18 +219,20 @@ def _from_darknet(entries: list[Any], path: str, listed: list[str]) -> Dataset:
                     for key in ("center_x", "center_y", "width", "height")
                 )
                 box = x - w / 2, y - h / 2, x + w / 2, y + h / 2
-                image.labels.append(_label(classes[_name(found, listed)], box, found["confidence"]))
+                image.labels.append(_label(classes.number(found), box, found["confidence"]))
             images.append(image)
         except _FAULTS as error:
             raise coco.entry_error(error, "an entry", entry, path) from None
-    return _named(classes, images)
+    return classes.finish(images)
 
 
 def _from_coco_results(
     entries: list[Any], path: str, dataset: Dataset, listed: list[str]
 ) -> Dataset:
-    if dataset.format == "coco" and not listed:
+    if dataset.format == "coco":
         categories = {key: name for name, key in dataset.coco_ids.items()}
+        if categories.keys() <= set(COCO_IDS):  # The labels may be a few of COCO's classes.
+            categories |= {key: f"category {key}" for key in COCO_IDS if key not in categories}
     elif listed:
         categories = dict(
             zip(COCO_IDS if len(listed) == 80 else range(1, len(listed) + 1), listed, strict=True)
@@ -205,35 +241,21 @@ def _from_coco_results(
         raise YoloError(
             "its category ids mean nothing without a COCO dataset. Give the model's --names.", path
         )
-    classes, images = ClassNumbers(), dict[int | str, LabeledImage]()
+    classes = {key: index for index, key in enumerate(categories)}
+    images = dict[int | str, LabeledImage]()
     for entry in entries:
         try:
             key, category = coco.key_of(entry["image_id"]), coco.key_of(entry["category_id"])
             box = coco.read_box(entry, 0)[1:5]
             if key not in images:
                 images[key] = LabeledImage(source=path, file_name=f"image_id {key}", coco_id=key)
-            images[key].labels.append(
-                _label(
-                    classes[categories.get(category, f"category {category}")], box, entry["score"]
-                )
-            )
+            if category not in classes:
+                first, *_, last = [*classes, *classes]
+                raise ValueError(f"the category ids should be those from {first} to {last}")
+            images[key].labels.append(_label(classes[category], box, entry["score"]))
         except _FAULTS as error:
             raise coco.entry_error(error, "a result", entry, path) from None
-    return Dataset("results", list(classes), list(images.values()))
-
-
-def _named(classes: ClassNumbers, images: list[LabeledImage]) -> Dataset:
-    """A model with no names calls its classes by number, and they must then keep those numbers."""
-    if not all(name.isdecimal() and len(name) < 7 and int(name) < MAX_CLASSES for name in classes):
-        return Dataset("records", list(classes), images)
-    renumber(images, list(map(int, classes)))
-    return Dataset("records", list(map(str, range(max(map(int, classes), default=-1) + 1))), images)
-
-
-def _name(found: dict[str, Any], listed: list[str]) -> str:
-    if listed and not 0 <= found["class_id"] < len(listed):
-        raise ValueError(f"class {found['class_id']} is not among the {len(listed)} of --names")
-    return listed[found["class_id"]] if listed else str(found["name"])
+    return Dataset("results", list(categories.values()), list(images.values()))
 
 
 def _label(class_id: int, box: Any, score: Any) -> Label:
