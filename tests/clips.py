@@ -32,6 +32,8 @@ def make_clip(
         if rotation:
             stream.set_display_rotation(*rotation[:1], hflip=bool(rotation[1:]))
         sound = container.add_stream(audio, 48_000, layout="mono") if audio else None
+        if sound:
+            sound.metadata["title"] = "Cafe"
         for index, time in enumerate(times):
             frame = av.VideoFrame.from_ndarray(
                 seeded_pixels(*size, seed=index) if pixels is None else pixels, "rgb24"

@@ -309,3 +309,12 @@ def test_records_that_cannot_be_written_leave_an_old_video_alone(video, tmp_path
     (tmp_path / "old.mp4").write_text("precious")
     done = video(make_clip("in.mp4"), "--draw", "old.mp4", "--force", "-o", "in.mp4/x.jsonl")
     assert (done.exit_code, (tmp_path / "old.mp4").read_text()) == (1, "precious")
+
+
+def test_a_tag_that_is_not_utf8_does_no_harm(video, tmp_path):
+    clip = make_clip(tmp_path / "in.mkv", audio="aac")
+    assert b"Cafe" in clip.read_bytes()
+    clip.write_bytes(clip.read_bytes().replace(b"Cafe", "Café".encode("latin-1")))
+    done = video(clip, "--draw", "out.mp4")
+    assert (done.exit_code, len(records(done.stdout))) == (0, 30)
+    assert audio_of("out.mp4")

@@ -63,6 +63,7 @@ def player(
         try:
             encoder.write(frame, picture)
         except (OSError, av.FFmpegError):
+            encoder.started = False  # There is nobody to send its last frames to.
             check_exit()
             raise PlayerClosed from None
 

@@ -31,7 +31,6 @@ class Clip:
                 address.url,
                 options=options,
                 timeout=timeout if address.kind == "url" else None,
-                metadata_errors="replace",
             )
         except av.FFmpegError as error:
             raise YoloError(_why_not_opened(error, address, timeout), address.shown) from None
@@ -46,10 +45,11 @@ class Clip:
         if self.stream.codec_context is None:
             raise YoloError("there is no decoder for its kind of video.", address.shown)
         self.stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
-        self.rate = Fraction(self.stream.guessed_rate or self.stream.average_rate or 25)
-        self.time_base = Fraction(self.stream.time_base or 1 / self.rate)
+        self.rate = Fraction(1) * (self.stream.guessed_rate or self.stream.average_rate or 25)
+        self.time_base = Fraction(1) * (self.stream.time_base or 1 / self.rate)
         self.begins = Fraction(self.container.start_time or 0, av.time_base)
         self._formats = self.container.format.name.split(",")
+        self._audio = {stream.index for stream in self.container.streams.audio}
         self._packets = 0
         self._ends: dict[int, float] = {}  # The latest time seen in each stream.
         self._first_index = 0  # Of the first frame that is decoded.
@@ -147,10 +147,10 @@ class Clip:
 
     def _video_packets(self, sounds: list[Packet] | None) -> Iterator[Packet]:
         for packet in self._demux():
-            if packet.stream.index == self.stream.index:
+            if packet.stream_index == self.stream.index:
                 self._packets += 1
                 yield packet
-            elif sounds is not None and packet.stream.type == "audio":
+            elif sounds is not None and packet.stream_index in self._audio:
                 sounds.append(packet)
 
     def _demux(self) -> Iterator[Packet]:
@@ -160,8 +160,8 @@ class Clip:
                     if packet.size:
                         if packet.pts is not None and packet.time_base:
                             end = float((packet.pts + (packet.duration or 0)) * packet.time_base)
-                            self._ends[packet.stream.index] = max(
-                                end, self._ends.get(packet.stream.index, end)
+                            self._ends[packet.stream_index] = max(
+                                end, self._ends.get(packet.stream_index, end)
                             )
                         yield packet
                 return
@@ -202,7 +202,7 @@ class Clip:
                 and packet.pts * packet.time_base > last + 2
             ):
                 return
-            if packet.stream.type == "audio":
+            if packet.stream_index in self._audio:
                 yield packet
 
     def _note_bad(self, time: Fraction) -> None:

@@ -47,7 +47,7 @@ class Encoder:
         self._durations[picture.pts] = max(round(frame.duration / self._time_base), 1)
         self._mux_video(picture)
         for packet in frame.audio:
-            if track := self._audio.get(packet.stream.index):
+            if track := self._audio.get(packet.stream_index):
                 track.write(packet)
 
     def finish(self) -> None:
