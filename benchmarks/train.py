@@ -27,7 +27,7 @@ def overhead(cfg: Path, data: Path) -> float:
 
     from yolocli.train import augment, learner, loader, loss, start
 
-    settle_memory(1024)
+    settle_memory(training=True)
     dataset, network, cpu = read_dataset(data), read_network(cfg), torch.device("cpu")
     batches = loader.Loader(dataset.images, augment.Augmenter.of(network), 3, 0, usable_cores())
     batches.read_all(lambda: None)
@@ -37,7 +37,7 @@ def overhead(cfg: Path, data: Path) -> float:
     aside = whole = 0.0
     for step in range(8):
         times = [time.perf_counter()]
-        batch = batches.batch(step, BATCH, mosaic=True)
+        batch = batches.batch(step, BATCH, mosaic=True, size=network.size)
         times.append(time.perf_counter())
         model.step(batch, 1e-4)
         times.append(time.perf_counter())

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from oracle.cases import HEAD_CASES, conv, net
 from PIL import Image
 from seeded import write_weights
 
+from yolocli.models.locate import locate_model
 from yolocli.network.graph import read_network
 from yolocli.network.weights import Weights
 
@@ -109,6 +111,31 @@ def test_a_backbone_is_loaded_and_can_be_frozen(train, tmp_path):
     assert {array.layer for array in before if not np.array_equal(before[array], after[array])} == {
         2
     }
+
+
+def test_a_run_grows_from_its_start_size(train, tmp_path, monkeypatch):
+    shapes, step = [], learner.Learner.step
+
+    def watched(self, batch, rate):
+        shapes.append(batch[0].shape[1:3])
+        return step(self, batch, rate)
+
+    monkeypatch.setattr(learner.Learner, "step", watched)
+    assert train("--epochs", 2, "--size", "160x96", "--start-size", 64).exit_code == 0
+    assert shapes == [size for size in [(32, 64), (64, 96), (64, 128), (96, 160)] for _ in "ab"]
+    assert read_network(tmp_path / "out/out.cfg").size == (160, 96)
+    before = (tmp_path / "out/out_last.weights").read_bytes()
+    assert "Lower --start-size" in train("--start-size", 64, "--force").stderr
+    assert (tmp_path / "out/out_last.weights").read_bytes() == before
+
+
+def test_with_no_model_it_starts_from_the_built_in_one(shapes, tmp_path):
+    done = run("train", shapes, "-o", tmp_path / "out", "--size", 64, "--epochs", 1, "--freeze", 1)
+    summary, built_in = json.loads(done.stdout), locate_model(None)
+    before = arrays_in(built_in.cfg, built_in.weights)
+    after = arrays_in(Path(summary["cfg"]), Path(summary["last"]))
+    assert all(np.array_equal(before[a], after[a]) for a in before if a.layer == 0)
+    assert Path(summary["names"]).read_text().split() == ["blue", "red"]
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(train, tmp_path, monkeypatch):

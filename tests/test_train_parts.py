@@ -15,6 +15,7 @@ from yolocli.runtime.engine import CpuEngine
 torch = pytest.importorskip("torch", reason="needs the train extra")
 
 from yolocli.train.augment import Augmenter
+from yolocli.train.learner import Learner
 from yolocli.train.loss import Loss
 from yolocli.train.module import Module, _batch_norm
 from yolocli.train.start import initial_arrays
@@ -94,6 +95,34 @@ def test_a_label_goes_to_its_cell_and_best_anchor(tmp_path):
     # The small label has an IoU of 1/8 with the large anchor.
     looser = read_network(write_cfg(tmp_path, TWO_HEADS.replace("iou_thresh=1", "iou_thresh=0.1")))
     assert len(Assigner(looser)(labels).prediction) == 4
+
+
+@pytest.mark.parametrize(
+    ("centre", "cells"),
+    [
+        pytest.param((4.25, 2.75), {(4, 2), (3, 2), (4, 3)}, id="left-and-below"),
+        pytest.param((4.75, 2.25), {(4, 2), (5, 2), (4, 1)}, id="right-and-above"),
+        pytest.param((0.25, 3.75), {(0, 3)}, id="corner"),
+    ],
+)
+def test_the_nearest_cells_share_a_label_that_they_can_reach(centre, cells, tmp_path):
+    network = read_network(write_cfg(tmp_path, TWO_HEADS.replace("mask", "scale_x_y=2 mask")))
+    box = (np.tile(centre, 2) + np.array([-0.25, -0.25, 0.25, 0.25])) / (8, 4, 8, 4)
+    targets = Assigner(network)([np.array([[1, *box]])])
+    assert sorted(targets.prediction) == sorted(8 * row + column for column, row in cells)
+    np.testing.assert_array_equal(targets.xyxy, [box] * len(cells))
+
+
+def test_a_layer_learns_at_its_own_share_of_the_rate(tmp_path):
+    text = TWO_HEADS.replace("stride=8", "stride=8 learning_rate=0.25")
+    network = read_network(write_cfg(tmp_path, text))
+    arrays = initial_arrays(network, ["a", "b"], None, (), seed=0)
+    learner = Learner(network, arrays, CPU, torch.float32, frozen=0)
+    learner.step((seeded_pixels(64, 32)[None], [np.array([[0, 0.1, 0.1, 0.5, 0.7]])]), 0.01)
+    # Adam's first step moves a value by exactly the rate.
+    live = dict(zip(arrays, learner.state()["live"], strict=True))
+    moves = [np.abs(live[a].numpy() - arrays[a]).max() for a in arrays if a.role == "bias"]
+    assert moves == pytest.approx([0.0025, 0.01], rel=1e-3)
 
 
 def test_the_loss_by_arithmetic(tmp_path):

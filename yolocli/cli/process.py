@@ -32,7 +32,7 @@ def uninterrupted() -> Iterator[None]:
             signal.raise_signal(caught[0])
 
 
-def settle_memory(keep_megabytes: int = 64) -> None:
+def settle_memory(training: bool = False) -> None:
     """Get ready for long work on images, once start-up is over."""
     from yolocli.headers import lift_pillow_limit
 
@@ -42,10 +42,8 @@ def settle_memory(keep_megabytes: int = 64) -> None:
     gc.set_threshold(700)
     # glibc would hand each image's buffers back, only to fault them in again for the next.
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        trim_above, pad_by, map_above = -1, -2, -3
-        for setting, size in (
-            (trim_above, keep_megabytes),
-            (pad_by, 16),
-            (map_above, 32),
-        ):
-            mallopt(setting, size << 20)
+        trim_above, pad_by, map_above, most_maps = -1, -2, -3, -4
+        mallopt(trim_above, (2000 if training else 64) << 20)
+        mallopt(pad_by, 16 << 20)
+        # A batch's tensors are larger than the highest threshold that glibc takes.
+        mallopt(*((most_maps, 0) if training else (map_above, 32 << 20)))

@@ -25,10 +25,17 @@ def _positive(text: str) -> float:
     "--model",
     metavar="NAME|FILE",
     shell_complete=options.complete_model,
-    help="What to start from: an official model, a .cfg, a .weights or a .conv.N.",
+    help="What to start from: a named model, a .cfg, a .weights or a .conv.N.  "
+    "[default: $YOLOCLI_MODEL, or the built-in one]",
 )
 @click.option("--weights", type=options.FILE, help="[default: beside the model, with its stem]")
 @options.size_option
+@click.option(
+    "--start-size",
+    metavar="N",
+    type=click.IntRange(1),
+    help="Begin with this longer side, which is quicker, and grow to the full size.",
+)
 @click.option(
     "-o",
     "--output",

@@ -68,7 +68,7 @@ def _set_up(source: Path, reading: dict[str, Any], settings: dict[str, Any]) -> 
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)
     torch.backends.cudnn.benchmark = True
-    settle_memory(keep_megabytes=1024)
+    settle_memory(training=True)
 
     dataset = _read(source, reading)
     train, valid = plan.divide(dataset, recipe)
@@ -110,6 +110,7 @@ def _set_up(source: Path, reading: dict[str, Any], settings: dict[str, Any]) -> 
         cfg, arrays = plan.starting_point(files, train, recipe)
 
     network = plan.network_of(cfg)
+    smaller = plan.smaller_networks(cfg, network.size, recipe.start_size)
     learner = Learner(network, arrays, device, precision, plan.frozen_layers(network, recipe))
     loader = Loader(train.images, Augmenter.of(network), network.net.channels, recipe.seed, threads)
     with terminal.counter("image", lambda: len(train.images) + len(valid.images)) as advance:
@@ -124,7 +125,7 @@ def _set_up(source: Path, reading: dict[str, Any], settings: dict[str, Any]) -> 
         )
     constants["cfg"] = cfg.decode("latin-1")
     loop = Loop(
-        network, learner, loader, folder, recipe, len(train.images), valid, **budget,
+        network, smaller, learner, loader, folder, recipe, len(train.images), valid, **budget,
         constants=constants, threads=threads, on_gpu=device.type == "cuda", started=started,
     )  # fmt: skip
     if saved:

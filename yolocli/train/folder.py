@@ -97,8 +97,8 @@ class RunFolder:
                 "{:.2f},{:.2f},{:.4f},{:.6f}\n".format(*mark).encode() for mark in marks
             )
         best = max(marks, key=lambda mark: mark.map)
-        # The first losses can be many times the rest, and would flatten the curve.
-        top = min(max(mark.loss for mark in marks), 3 * marks[-1].loss) * 1.05
+        # The first loss can be many times the rest, and would flatten the curve.
+        top = max(mark.loss for mark in marks[1:] or marks) * 1.05
         sheet = Image.new("RGB", (1040, 420))
         for place, (title, limit, field, colour) in enumerate(
             (

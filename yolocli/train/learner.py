@@ -1,12 +1,14 @@
 """One step of learning, and everything that a checkpoint must hold to take the next."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
 import torch
 
 from yolocli.errors import YoloError, warn
+from yolocli.network.cfg import training_value
 from yolocli.network.graph import Network
 from yolocli.network.tensor import Floats, Stored
 from yolocli.runtime import devices
@@ -54,29 +56,32 @@ class Learner:
     ) -> None:
         self.steps = 0
         self._device = device
-        self._loss = Loss(network, device)
-        # The heads' own convolutions stay in 32 bits: 16 are too few for box coordinates.
-        exact = set(logit_tensors(network))
-        self._module = Module(
-            network.input, self._loss.outputs, arrays, device, precision, exact, frozen
-        )
+        self._module = Module(network.input, [], arrays, device, precision, frozen=frozen)
         self._module.training = True
+        self.follow(network)
         values = self._module.values
         self._live = [value.detach() for value in values.values()]
         self._average = [value.clone() for value in self._live]
         self._learning = [value for value in values.values() if value.requires_grad]
         if not self._learning:
             raise YoloError(f"freezing {frozen} layers leaves nothing to train.")
-        # As in Darknet, only kernels decay.
+        alike = defaultdict(list)
+        for array, value in values.items():
+            if value.requires_grad:
+                pace = training_value(network.nodes[array.layer].section, "learning_rate", 1)
+                alike[max(pace, 0), value.dim() > 1].append(value)  # Only kernels decay in Darknet.
         groups = [
-            {
-                "params": [v for v in self._learning if (v.dim() > 1) == decays],
-                "weight_decay": _WEIGHT_DECAY * decays,
-            }
-            for decays in (True, False)
+            {"params": members, "pace": pace, "weight_decay": _WEIGHT_DECAY * decays}
+            for (pace, decays), members in alike.items()
         ]
         self._optimizer = torch.optim.AdamW(groups, fused=True)
         self._scaler = torch.GradScaler(device.type, 256.0, enabled=precision == torch.float16)
+
+    def follow(self, network: Network) -> None:
+        """Go on with the same network at another size."""
+        self.network, self._loss = network, Loss(network, self._device)
+        # The heads' own convolutions stay in 32 bits: 16 are too few for box coordinates.
+        self._module.follow(network.input, self._loss.outputs, set(logit_tensors(network)))
 
     def step(self, batch: Batch, rate: float) -> float:
         """Learn from a batch, and return its loss. If that is not a number, nothing is learnt."""
@@ -90,7 +95,7 @@ class Learner:
         self._scaler.unscale_(self._optimizer)
         torch.nn.utils.clip_grad_norm_(self._learning, _LARGEST_GRADIENT, foreach=True)
         for group in self._optimizer.param_groups:
-            group["lr"] = rate
+            group["lr"] = rate * group["pace"]
         self._scaler.step(self._optimizer)
         self._scaler.update()
         self._optimizer.zero_grad()

@@ -4,6 +4,7 @@ import random
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from functools import lru_cache
 
 import cv2
@@ -50,19 +51,19 @@ class Loader:
                     self._kept.append(pixels)
                 advance()
 
-    def batch(self, step: int, count: int, mosaic: bool) -> Batch:
+    def batch(self, step: int, count: int, mosaic: bool, size: tuple[int, int]) -> Batch:
         """Return (count, height, width, channels) pixels, and each picture's labels."""
-        width, height = self._augmenter.size
+        (width, height), augmenter = size, replace(self._augmenter, size=size)
         canvases = np.empty((count, height, width, self._channels), np.uint8)
 
         def make(slot: int) -> Array:
             epoch, place = divmod(step * count + slot, len(self._images))
             dice = random.Random(f"{self._seed} {step} {slot}")
             chosen = [int(self._order(epoch)[place])]
-            if mosaic and self._augmenter.mosaic and dice.random() < 0.5:
+            if mosaic and augmenter.mosaic and dice.random() < 0.5:
                 chosen += (dice.randrange(len(self._images)) for _ in range(3))
                 dice.shuffle(chosen)
-            return self._augmenter.fill(canvases[slot], list(map(self._example, chosen)), dice)
+            return augmenter.fill(canvases[slot], list(map(self._example, chosen)), dice)
 
         return canvases, list(self._pool.map(make, range(count)))
 

@@ -22,6 +22,7 @@ from yolocli.train.plan import Recipe
 
 _WARM_UP = 0.03  # Of the run.
 _LAST_RATE = 0.02  # Of the highest.
+_GROW_UNTIL = 0.75
 _MOSAIC_UNTIL = 0.85
 # Validation waits until training has taken this many times as long as the last one did.
 _TRAINING_PER_VALIDATION = 15
@@ -33,6 +34,7 @@ class Loop:
     """Call `step` until `done`, and `keep_books` after each."""
 
     network: Network
+    smaller: list[Network]  # What it grows through, from the start.
     learner: Learner
     loader: Loader
     folder: RunFolder
@@ -76,7 +78,12 @@ class Loop:
         progress, number = self.progress, self.learner.steps
         warmth = min((number + 1) / 20, max(progress / _WARM_UP, (number + 1) / 500), 1)
         decay = _LAST_RATE + (1 - _LAST_RATE) * (1 + math.cos(math.pi * progress)) / 2
-        settings = self.recipe.batch, progress < _MOSAIC_UNTIL
+        stage = int(progress / _GROW_UNTIL * len(self.smaller))
+        network = self.smaller[stage] if stage < len(self.smaller) else self.network
+        if network is not self.learner.network:
+            self.learner.follow(network)
+            self._ahead = None
+        settings = self.recipe.batch, progress < _MOSAIC_UNTIL, network.size
         batch = self._ahead.result() if self._ahead else self.loader.batch(number, *settings)
         if self.on_gpu:  # On a CPU, loading alongside would only stall the step's own threads.
             self._ahead = self._fetcher.submit(self.loader.batch, number + 1, *settings)

@@ -31,7 +31,7 @@ _FUNCTIONS: dict[str, Callable[[Value], Value]] = {
 class Module:
     """Computes `outputs` from a batch of `image`. Each operation of `Tensor` is a method here.
 
-    Convolutions run in `precision`, except the `exact` ones. Layers before `frozen` do not learn.
+    Convolutions run in `precision`. Layers before `frozen` do not learn.
     """
 
     def __init__(
@@ -41,15 +41,11 @@ class Module:
         arrays: Mapping[Stored, Floats],
         device: torch.device,
         precision: torch.dtype = torch.float32,
-        exact: Collection[Tensor] = (),
         frozen: int = 0,
     ) -> None:
         self.training = False
-        self._image, self._outputs, self._order = image, outputs, walk(outputs, {image})
-        self._device, self._precision, self._exact = device, precision, exact
-        self._readers = Counter(source for tensor in self._order for source in tensor.inputs)
-        self._readers.update(outputs)
-        self._constants: dict[int, Value] = {}
+        self._device, self._precision = device, precision
+        self.follow(image, outputs, exact=())
         self.values: dict[Stored, Value] = {}
         for array, values in arrays.items():
             value = torch.tensor(values, device=device)
@@ -57,6 +53,14 @@ class Module:
                 value = value.contiguous(memory_format=torch.channels_last)
             learns = array.role not in ("mean", "variance") and array.layer >= frozen
             self.values[array] = value.requires_grad_(learns)
+
+    def follow(self, image: Tensor, outputs: Sequence[Tensor], exact: Collection[Tensor]) -> None:
+        """Take another graph on the same arrays. Its `exact` convolutions run in 32 bits."""
+        self._image, self._outputs, self._exact = image, outputs, exact
+        self._order = walk(outputs, {image})
+        self._readers = Counter(source for tensor in self._order for source in tensor.inputs)
+        self._readers.update(outputs)
+        self._constants: dict[int, Value] = {}
 
     def __call__(self, images: Value) -> list[Value]:
         known, waiting = {self._image: images}, self._readers.copy()

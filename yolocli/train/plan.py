@@ -1,6 +1,7 @@
 """Everything that is settled before the first step: the images, the network, and its start."""
 
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from yolocli.train.loss import logit_tensors
 from yolocli.train.start import fitted_cfg, initial_arrays
 
 _MOST_HELD_OUT = 1000
+_SIZE_STEP = 32
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Recipe:
     model: str | None
     weights: str | None
     size: tuple[int, int] | None
+    start_size: int | None
 
 
 def divide(dataset: Dataset, recipe: Recipe) -> tuple[Dataset, Dataset]:
@@ -81,11 +84,28 @@ def fingerprint(*datasets: Dataset) -> str:
     return state.hexdigest()
 
 
-def network_of(cfg: bytes) -> Network:
+def network_of(cfg: bytes, size: tuple[int, int] | None = None) -> Network:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "fitted.cfg")
         path.write_bytes(cfg)
-        return read_network(path, quiet=True)
+        return read_network(path, size, quiet=True)
+
+
+def smaller_networks(cfg: bytes, size: tuple[int, int], start: int | None) -> list[Network]:
+    """Return the network at each size that it takes, from a longer side of `start` up to `size`."""
+    found = []
+    for longer in range(_SIZE_STEP, max(size), _SIZE_STEP):
+        if start and longer >= start:
+            w, h = (max(round(n * longer / max(size) / _SIZE_STEP), 1) * _SIZE_STEP for n in size)
+            with suppress(YoloError):
+                if (network := network_of(cfg, (w, h))).stored == network_of(cfg).stored:
+                    found.append(network)
+    if start and not found:
+        raise YoloError(
+            f"the network takes no size from {start} that is below its {size[0]}x{size[1]}.\n"
+            "Lower --start-size, or leave it out."
+        )
+    return found
 
 
 def starting_point(

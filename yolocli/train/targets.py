@@ -14,6 +14,8 @@ from yolocli.network.layers.yolo import Yolo
 
 # The class of a difficult object or a crowd: finding it is neither asked for nor punished.
 NEUTRAL = -1
+# From a label's cell to itself, across, and up or down.
+_STEPS = np.array([[[0, 0]], [[1, 0]], [[0, 1]]])
 
 
 class Targets(NamedTuple):
@@ -27,7 +29,11 @@ class Targets(NamedTuple):
 
 
 class Assigner:
-    """A label goes to its cell, in the slot of its best anchor and of others that fit well."""
+    """A label goes to its cell, in the slot of its best anchor and of others that fit well.
+
+    With scale_x_y=2, the nearer cell beside it and the nearer one above or below reach its centre
+    too, and so get it as well.
+    """
 
     def __init__(self, network: Network) -> None:
         rows, start, ignore = [], 0, []
@@ -40,13 +46,15 @@ class Assigner:
                 also = training_value(node.section, "iou_thresh", 0.3)
             else:
                 anchors, also = anchors[: head.num] / (width, height), 1
+            reaches = isinstance(head, Yolo) and head.scale_x_y >= 2
             for anchor in anchors:
-                rows.append((*anchor, width, height, start, also))
+                rows.append((*anchor, width, height, start, also, reaches))
                 start += width * height
             key = "ignore_thresh" if isinstance(head, Yolo) else "thresh"
             ignore += [training_value(node.section, key, 0.6)] * (len(anchors) * width * height)
         table = np.array(rows)
-        self._anchors, self._also = table[:, :2], table[:, 5:]
+        self._anchors, self._also = table[:, :2], table[:, 5:6]
+        self._reaches = table[:, 6] > 0
         self._grids, self._starts = table[:, 2:4].astype(np.intp), table[:, 4].astype(np.intp)
         # For each prediction, the IoU with a label above which it is not taught to be background.
         self.ignore_above = np.array(ignore, np.float32)
@@ -63,9 +71,13 @@ class Assigner:
         fits = shape_iou(self._anchors, rows[:, 3:] - rows[:, 1:3])
         slot, label = np.nonzero((fits > self._also) | (fits == fits.max(axis=0)))
         grid = self._grids[slot]
-        centre = (rows[label, 1:3] + rows[label, 3:]) / 2
-        column, row = np.minimum((centre * grid).astype(np.intp), grid - 1).T
-        prediction = self._starts[slot] + row * grid[:, 0] + column
+        centre = (rows[label, 1:3] + rows[label, 3:]) / 2 * grid
+        own = np.minimum(centre.astype(np.intp), grid - 1)
+        cells = own + _STEPS * np.where(centre - own < 0.5, -1, 1)
+        taken = ((cells >= 0) & (cells < grid)).all(axis=2)
+        taken[1:] &= self._reaches[slot]
+        predictions = self._starts[slot] + cells[..., 1] * grid[:, 0] + cells[..., 0]
+        prediction, label = predictions[taken], np.broadcast_to(label, taken.shape)[taken]
         return Targets(
             image[label],
             prediction,
