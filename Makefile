@@ -1,17 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 DATA ?= ../shared/data
+VOC ?= $(DATA)/voc-sample
 BIN := $(VENV)/bin
 PEERS := $(VENV)/peers
 
-.PHONY: demo install test test-cuda lint bench bench-train bench-eval bench-detect bench-video bench-convert bench-eval bench-train
-
-bench-train: $(VENV)/.installed-train
-	$(BIN)/python benchmarks/train.py --data $(DATA) $(if $(DARKNET),--darknet $(DARKNET))
-
-# VOC is a devkit folder, and DARKNET a compiled AlexeyAB darknet to compare with.
-bench-eval: install
-	$(BIN)/python benchmarks/evaluate.py --data $(DATA) $(if $(VOC),--voc $(VOC)) $(if $(DARKNET),--darknet $(DARKNET))
+.PHONY: demo install test test-cuda lint bench bench-detect bench-video bench-convert bench-eval bench-train
 
 demo: install ## Detect on the sample photographs, and draw the boxes into demo/.
 	$(BIN)/yolocli detect samples --draw demo --force
@@ -30,13 +24,20 @@ lint: $(VENV)/.installed-dev $(VENV)/.installed-train
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-bench: bench-detect bench-video bench-convert
+# VOC is a devkit folder, and DARKNET a compiled AlexeyAB darknet to compare with.
+bench: bench-detect bench-video bench-convert bench-eval bench-train
+
+bench-train: $(VENV)/.installed-train
+	$(BIN)/python benchmarks/train.py --data $(DATA) $(if $(DARKNET),--darknet $(DARKNET))
+
+bench-eval: install
+	$(BIN)/python benchmarks/evaluate.py --data $(DATA) --voc $(VOC) $(if $(DARKNET),--darknet $(DARKNET))
 
 bench-video: install $(PEERS)/.installed
 	$(BIN)/python benchmarks/video.py --opencv $(PEERS)/bin/python --clip $(DATA)/video/car-detection.mp4 $(ARGS)
 
 bench-convert: install $(PEERS)/.installed
-	$(BIN)/python benchmarks/convert.py --peers $(PEERS)/bin/python --voc $(DATA)/voc-sample $(ARGS)
+	$(BIN)/python benchmarks/convert.py --peers $(PEERS)/bin/python --voc $(VOC) $(ARGS)
 
 bench-detect: install $(PEERS)/.installed
 	$(BIN)/python benchmarks/detect.py --opencv $(PEERS)/bin/python --data $(DATA) $(ARGS)

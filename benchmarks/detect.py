@@ -18,10 +18,11 @@ from harness import (
     seeded_weights,
 )
 
-from yolocli.models.catalog import CATALOG
+from yolocli.models.catalog import BUILT_IN, BUILT_IN_WEIGHTS, CATALOG, CFG_FOLDER
 
 # Each model, with enough images for a few seconds of work.
 MODELS = {
+    BUILT_IN: 300,
     "yolo-fastest-1.1-xl-coco": 500,
     "yolo-fastest-voc": 500,
     "yolov3-tiny": 200,
@@ -57,7 +58,9 @@ def main() -> None:
         def commands(name: str) -> list[Command]:
             cfg = options.data / "models" / f"{name}.cfg"
             weights = cfg.with_suffix(".weights")
-            if name in CATALOG:
+            if name == BUILT_IN:
+                cfg, weights = CFG_FOLDER / cfg.name, BUILT_IN_WEIGHTS
+            elif name in CATALOG:
                 cfg = CATALOG[name].cfg
                 weights = seeded_weights(cfg, Path(scratch, f"{name}.weights"))
             return [

@@ -149,5 +149,8 @@ def test_detect_downloads_a_named_model_and_models_lists_it(server, photos, tmp_
     assert {found["class_id"] for found in records(done.stdout)[0]["detections"]} == {16}
     assert yolocli("models", "yolov7-tiny").returncode == 0
     listing = json.loads(yolocli("models").stdout)
-    assert [model["name"] for model in listing if model["downloaded"]] == ["yolov7-tiny"]
+    assert [model["name"] for model in listing if model["downloaded"]] == [
+        "mobile-voc",
+        "yolov7-tiny",
+    ]
     assert len(server.requests) == 1

@@ -1,4 +1,5 @@
 import json
+from typing import Any
 
 import click
 
@@ -11,7 +12,7 @@ from yolocli.errors import suggestion
 @options.report_format_option
 @options.quiet_option
 def models(names: tuple[str, ...], format_name: str) -> None:
-    """List the official models, or download the NAMEd ones.
+    """List the built-in and official models, or download the NAMEd ones.
 
     Any command downloads the model that it needs. Do it here to work offline later.
 
@@ -19,44 +20,50 @@ def models(names: tuple[str, ...], format_name: str) -> None:
     Example:
         yolocli models yolov4-tiny yolov7
     """
-    from yolocli.models.catalog import CATALOG
-    from yolocli.models.download import download, is_cached
+    from yolocli.models.catalog import NAMES
+    from yolocli.models.locate import named_model
 
     for name in names:
-        if name.lower() not in CATALOG:
-            hint = suggestion(name, list(CATALOG)) or " 'yolocli models' lists them."
+        if name.lower() not in NAMES:
+            hint = suggestion(name, list(NAMES)) or " 'yolocli models' lists them."
             raise click.UsageError(f"{name!r} is not an official model.{hint}")
-    chosen = [CATALOG[name.lower()] for name in names]
+    chosen = [name.lower() for name in names]
     with terminal.download_progress() as progress:
-        for model in chosen:
-            for remote in model.remotes:
-                download(remote, progress)
+        for name in chosen:
+            named_model(name).fetch(progress)
 
-    listing = [
-        {
-            "name": model.name,
-            "dataset": model.dataset,
-            "classes": model.classes,
-            "size": model.size,
-            "bytes": max(model.weights.sizes),
-            "downloaded": all(map(is_cached, model.remotes)),
-            "url": model.weights.urls[0],
-            "cfg": str(model.cfg),
-            "weights": str(model.weights.path),
-        }
-        for model in chosen or CATALOG.values()
-    ]
+    listing = list(map(_describe, chosen or NAMES))
     if format_name == "json":
         click.echo(json.dumps(listing))
         return
     rows = [
         (
             *(entry[key] for key in ("name", "dataset", "classes", "size")),
-            f"{max(model.weights.sizes) / 1e6:.0f} MB",
-            entry["weights"] if entry["downloaded"] else "no",
+            f"{entry['bytes'] / 1e6:.0f} MB",
+            "built in" if not entry["url"] else entry["weights"] if entry["downloaded"] else "no",
         )
-        for entry, model in zip(listing, chosen or CATALOG.values(), strict=True)
+        for entry in listing
     ]
     terminal.print_table(
         [("name", "dataset", "classes", "input", "size", "downloaded"), *rows], "<<>>><"
     )
+
+
+def _describe(name: str) -> dict[str, Any]:
+    from yolocli.models.locate import named_model
+    from yolocli.network.graph import read_network
+
+    files = named_model(name)
+    if model := files.official:
+        facts = model.dataset, model.classes, model.size, max(model.weights.sizes)
+    else:
+        network = read_network(files.cfg)
+        facts = "voc", network.head.classes, network.net.width, files.weights_file().stat().st_size
+    return {
+        "name": name,
+        **dict(zip(("dataset", "classes", "size", "bytes"), facts, strict=True)),
+        "downloaded": not files.missing,
+        "url": model.weights.urls[0] if model else None,
+        "cfg": str(files.cfg),
+        "weights": str(files.weights),
+    }

@@ -50,9 +50,9 @@ def class_list(
 
 
 def complete_model(ctx: click.Context, param: click.Parameter, start: str) -> list[CompletionItem]:
-    from yolocli.models.catalog import CATALOG
+    from yolocli.models.catalog import NAMES
 
-    names = [CompletionItem(name) for name in CATALOG if start and name.startswith(start)]
+    names = [CompletionItem(name) for name in NAMES if start and name.startswith(start)]
     return names or [CompletionItem(start, type="file")]
 
 
@@ -138,7 +138,7 @@ model_options = together(
         "--model",
         metavar="NAME|FILE",
         shell_complete=complete_model,
-        help="An official model, a .cfg or a .weights.  [default: $YOLOCLI_MODEL or yolov4-tiny]",
+        help="A named model, a .cfg or a .weights.  [default: $YOLOCLI_MODEL, or the built-in one]",
     ),
     click.option("--weights", type=FILE, help="[default: beside the model, with its stem]"),
     click.option("--names", type=FILE, help="A .names or .data file.  [default: beside the model]"),

@@ -1,13 +1,15 @@
-"""The official models: where their files are published, and how to recognise them."""
+"""The models that have a name: the built-in one, and where the official ones are published."""
 
 from pathlib import Path
 from typing import NamedTuple
 
-import yolocli.cfg as bundled
+import yolocli.cfg as cfg_package
+import yolocli.weights as weights_package
 from yolocli.files import cache_folder
 
-DEFAULT_MODEL = "yolov4-tiny"
-CFG_FOLDER = Path(bundled.__file__).parent
+BUILT_IN = "mobile-voc"
+CFG_FOLDER = Path(cfg_package.__file__).parent
+BUILT_IN_WEIGHTS = Path(weights_package.__file__).with_name(f"{BUILT_IN}.weights")
 
 _PJREDDIE = ("https://data.pjreddie.com/files", "https://pjreddie.com/media/files")
 _RELEASES = "https://github.com/AlexeyAB/darknet/releases/download"
@@ -175,3 +177,4 @@ CATALOG = dict(
         _model("yolov7-tiny", "coco", 416, _alexeyab("yolov7-tiny", "yolov4"), (24_967_560,)),
     ]
 )
+NAMES = (BUILT_IN, *CATALOG)

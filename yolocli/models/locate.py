@@ -7,7 +7,15 @@ from pathlib import Path
 
 from yolocli.errors import StrPath, YoloError, suggestion
 from yolocli.files import reporting
-from yolocli.models.catalog import CATALOG, DEFAULT_MODEL, Official, Remote
+from yolocli.models.catalog import (
+    BUILT_IN,
+    BUILT_IN_WEIGHTS,
+    CATALOG,
+    CFG_FOLDER,
+    NAMES,
+    Official,
+    Remote,
+)
 from yolocli.models.download import Progress, download, is_cached
 from yolocli.names import names_file, read_names
 from yolocli.sources import IMAGE_SUFFIXES
@@ -47,8 +55,8 @@ class ModelFiles:
     def weights_file(self) -> Path:
         if self.weights is None:
             hint = (
-                f", or use the official ones with --model {self.cfg.stem}"
-                if self.cfg.stem in CATALOG
+                f", or use the published ones with --model {self.cfg.stem}"
+                if self.cfg.stem in NAMES
                 else ""
             )
             raise YoloError(
@@ -81,15 +89,15 @@ def locate_model(
     weights_path, names_path = (Path(path) if path else None for path in (weights, names))
     if not model and weights_path:
         model = os.environ.get("YOLOCLI_MODEL") or weights_path
-    given = os.fspath(model or os.environ.get("YOLOCLI_MODEL") or DEFAULT_MODEL)
+    given = os.fspath(model or os.environ.get("YOLOCLI_MODEL") or BUILT_IN)
     path = Path(given)
     if not os.path.isfile(path):
-        if official := CATALOG.get(given.lower()):
-            return _official(official, weights_path, names_path)
+        if given.lower() in NAMES:
+            return named_model(given.lower(), weights_path, names_path)
         if os.path.isdir(path):
             raise YoloError("this is a folder. Give the model's .cfg or .weights file.", given)
-        hint = suggestion(path.stem, list(CATALOG)) or " 'yolocli models' lists the official ones."
-        raise YoloError(f"there is no such file or official model.{hint}", given)
+        hint = suggestion(path.stem, list(NAMES)) or " 'yolocli models' lists the named ones."
+        raise YoloError(f"there is no such file or model.{hint}", given)
 
     if path.suffix.lower() in (
         ".onnx",
@@ -110,20 +118,24 @@ def locate_model(
     cfg = _beside(path, _stems(path), ".cfg")
     if cfg:
         return ModelFiles(cfg, weights_path, names_path or _find_names(cfg, weights_path))
-    if official := CATALOG.get(_stems(path)[0].lower()):
-        return _official(official, weights_path, names_path)
+    if (name := _stems(path)[0].lower()) in NAMES:
+        return named_model(name, weights_path, names_path)
     raise YoloError(
         f"there is no {_stems(path)[-1]}.cfg beside it.\nUse --model YOUR.cfg --weights {given}",
         given,
     )
 
 
-def _official(model: Official, weights: Path | None, names: Path | None) -> ModelFiles:
+def named_model(name: str, weights: Path | None = None, names: Path | None = None) -> ModelFiles:
+    """Return the files of a model in `NAMES`, or the user's own in their place."""
     if weights and not names:
         names = _find_names(weights, None)
-        if not names and model.companions:  # YOLO9000's names come only with its download.
-            names = _beside(weights, [model.names.stem], ".names")
-            return ModelFiles(model.cfg, weights, names, model)
+    if name == BUILT_IN:
+        cfg = CFG_FOLDER / f"{name}.cfg"
+        return ModelFiles(cfg, weights or BUILT_IN_WEIGHTS, names or CFG_FOLDER / "voc.names")
+    model = CATALOG[name]
+    if weights and not names and model.companions:  # YOLO9000's names come only with its download.
+        return ModelFiles(model.cfg, weights, _beside(weights, [model.names.stem], ".names"), model)
     return ModelFiles(model.cfg, weights or model.weights.path, names or model.names, model)
 
 

@@ -2,7 +2,7 @@
 
 import operator
 import os
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import chain, islice
@@ -15,8 +15,9 @@ from PIL import Image, ImageOps
 from yolocli.boxes import Boxes
 from yolocli.errors import StrPath, YoloError
 from yolocli.images import Pixels, read_image, to_rgb
+from yolocli.models.catalog import BUILT_IN_WEIGHTS
 from yolocli.models.download import Progress
-from yolocli.models.locate import locate_model
+from yolocli.models.locate import ModelFiles, locate_model
 from yolocli.names import find_classes
 from yolocli.network.graph import read_network
 from yolocli.network.layers.region import Region
@@ -81,7 +82,7 @@ class Detector:
             threshold,
             nms,
             head.nms_exponent,
-            None if classes is None else find_classes(classes, self.names, "the model"),
+            None if classes is None else _wanted(classes, self.names, files),
             Tree(files.tree(tree), head.classes) if tree else None,
             hierarchy_threshold,
         )
@@ -180,6 +181,16 @@ class Detector:
             pixels = np.asarray(cv2.cvtColor(pixels, code), np.uint8).reshape(height, width, -1)
         placement = Placement.of((width, height), self.network.size, self._letterbox)
         return self._selection.apply(run(placement.fill(pixels)), placement, width, height)
+
+
+def _wanted(classes: Iterable[str | int], names: Sequence[str], files: ModelFiles) -> list[int]:
+    try:
+        return find_classes(classes, names, "the model")
+    except YoloError as error:
+        if files.weights != BUILT_IN_WEIGHTS:
+            raise
+        hint = "The built-in model knows VOC's 20 classes. For COCO's 80, use --model yolov4-tiny."
+        raise YoloError(f"{error}\n{hint}") from None
 
 
 def _as_size(size: object) -> tuple[int, int] | None:

@@ -1,0 +1,66 @@
+"""The built-in detector: MobileNetV2, a small feature pyramid, and three heads."""
+
+from cfg_blocks import Cfg, pairs
+
+SIZE = 416
+# MobileNetV2's stages: filters, blocks, and the first block's stride.
+STAGES = ((16, 1, 1), (24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1))
+# The layers that end the features at strides 8 and 16.
+FINE, MIDDLE = 20, 46
+FROZEN = FINE + 1
+# Fitted to VOC2007 trainval at 352, between the sizes that training grows through.
+ANCHORS = (
+    (14, 24),
+    (22, 60),
+    (42, 40),
+    (38, 106),
+    (71, 89),
+    (80, 189),
+    (142, 133),
+    (159, 252),
+    (298, 282),
+)
+# ImageNet's features are worth keeping, so the backbone learns more slowly than the rest.
+PACE = 0.1
+
+
+def backbone(activation: str = "relu") -> Cfg:
+    def conv(filters: int, size: int = 1, stride: int = 1, **keys: object) -> None:
+        net.conv(filters, size, stride, learning_rate=PACE, **keys)
+
+    net = Cfg(SIZE, activation)
+    conv(channels := 32, 3, stride=2)
+    for stage, (filters, count, stride) in enumerate(STAGES):
+        for block in range(count):
+            if stage:
+                conv(channels := 6 * channels)
+            conv(channels, 3, stride=1 if block else stride, groups=channels)
+            conv(channels := filters, activation="linear")
+            if block:
+                net.add("shortcut", from_=-4, activation="linear")
+    conv(1280)
+    return net
+
+
+def mobile_voc() -> Cfg:
+    def head(filters: int, mask: tuple[int, ...]) -> None:
+        net.conv(filters, 3)
+        net.add("convolutional", filters=75, size=1, activation="linear")
+        keys = {"scale_x_y": 2, "iou_thresh": 0.4, "ignore_thresh": 0.6}
+        net.add("yolo", classes=20, num=len(ANCHORS), mask=mask, anchors=pairs(ANCHORS), **keys)
+
+    net = backbone()
+    net.route(net.conv(128), net.pool(5, 1), net.pool(5, 1))
+    coarse = net.conv(128)
+    head(128, (6, 7, 8))
+
+    net.route(coarse)
+    net.route(net.add("upsample", stride=2), MIDDLE)
+    middle = net.alternate(96, 96, 2)
+    head(96, (3, 4, 5))
+
+    net.route(middle)
+    net.route(net.up(48), FINE)
+    net.conv(48)
+    head(48, (0, 1, 2))
+    return net

@@ -1,0 +1,118 @@
+"""Write timm's ImageNet MobileNetV2 as the .conv.N that the built-in model is trained from.
+
+Darknet's relu6 is wrong on a CPU, so the cfg has relu. That ruins the features of the first blocks,
+which training keeps frozen. So they are refitted here to give what they gave with relu6, on crops
+of unlabelled photographs. Needs the train extra and safetensors.
+"""
+
+import argparse
+import random
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from mobile_cfg import FROZEN, STAGES, backbone
+from safetensors.numpy import load_file
+
+from yolocli.cli.process import settle_memory
+from yolocli.images import Pixels, read_image
+from yolocli.network.graph import Network
+from yolocli.network.tensor import Floats, Stored
+from yolocli.network.weights import write_weights
+from yolocli.train.module import Module
+from yolocli.train.plan import network_of
+
+Arrays = dict[Stored, Floats]
+
+MEAN, DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[:, :, None, None]
+NORM_KEYS = {"bias": "bias", "scale": "weight", "mean": "running_mean", "variance": "running_var"}
+CPU = torch.device("cpu")
+BATCH, CROP, RATE = 16, 96, 0.01
+
+
+def timm_layers() -> Iterator[tuple[str, str]]:
+    """Name each convolution and its batch norm, in the cfg's order."""
+    yield "conv_stem", "bn1"
+    for stage, (_, count, _) in enumerate(STAGES):
+        parts = ("conv_pw", "conv_dw", "conv_pwl") if stage else ("conv_dw", "conv_pw")
+        for block in (f"blocks.{stage}.{index}" for index in range(count)):
+            yield from ((f"{block}.{part}", f"{block}.bn{n}") for n, part in enumerate(parts, 1))
+    yield "conv_head", "bn2"
+
+
+def read_arrays(path: Path, network: Network) -> Arrays:
+    stored = load_file(path)
+    # Darknet feeds pixels from 0 to 1, so the first layer takes over their normalisation.
+    kernel = stored["conv_stem.weight"] = stored["conv_stem.weight"] / DEVIATION
+    stored["bn1.running_mean"] = stored["bn1.running_mean"] + (kernel * MEAN).sum(axis=(1, 2, 3))
+    arrays = {}
+    nodes = (node for node in network.nodes if node.stored)
+    for node, (conv, norm) in zip(nodes, timm_layers(), strict=True):
+        for array in node.stored:
+            key = f"{conv}.weight" if array.role == "kernel" else f"{norm}.{NORM_KEYS[array.role]}"
+            arrays[array] = stored[key].astype(np.float32).reshape(array.shape)
+    return arrays
+
+
+def crops(pictures: list[Pixels], side: int, count: int, dice: random.Random) -> torch.Tensor:
+    def crop(pixels: Pixels) -> Pixels:
+        top, left = (dice.randint(0, size - side) for size in pixels.shape[:2])
+        return pixels[top : top + side, left : left + side]
+
+    batch = np.stack([crop(pixels) for pixels in dice.choices(pictures, k=count)])
+    return torch.from_numpy(batch).permute(0, 3, 1, 2) / 255
+
+
+def module(network: Network, arrays: Arrays, layers: int) -> Module:
+    return Module(network.input, [network.nodes[layers - 1].output], arrays, CPU)
+
+
+def refit(
+    teacher: Module, network: Network, arrays: Arrays, pictures: list[Pixels], steps: int
+) -> Arrays:
+    own = {array: values for array, values in arrays.items() if array.layer < FROZEN}
+    student, dice = module(network, own, FROZEN), random.Random(0)
+    student.training = True
+    learning = [value for value in student.values.values() if value.requires_grad]
+    optimizer = torch.optim.Adam(learning, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, RATE, steps, pct_start=0.05)
+    for _ in range(steps):
+        images = crops(pictures, CROP, BATCH, dice)
+        with torch.no_grad():
+            (wanted,) = teacher(images)
+        torch.autograd.backward(torch.nn.functional.mse_loss(student(images)[0], wanted))
+        optimizer.step()
+        optimizer.zero_grad()
+        schedule.step()
+    return arrays | {array: value.detach().numpy() for array, value in student.values.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("weights", type=Path, help="timm/mobilenetv2_100.ra_in1k's safetensors")
+    parser.add_argument("images", type=Path, help="a folder of JPEG photographs")
+    parser.add_argument("--steps", type=int, default=1500)
+    options = parser.parse_args()
+    settle_memory(training=True)
+
+    original, network = (network_of(backbone(kind).text.encode()) for kind in ("relu6", "relu"))
+    arrays = read_arrays(options.weights, network)
+    photographs = (read_image(str(path)) for path in sorted(options.images.glob("*.jpg"))[:1500])
+    pictures = [pixels for pixels in photographs if min(pixels.shape[:2]) >= 224]
+    unseen = crops(pictures[:100], 224, 64, random.Random(0))
+    fitted = refit(module(original, arrays, FROZEN), network, arrays, pictures[100:], options.steps)
+
+    for layers in (FROZEN, len(network.nodes)):
+        with torch.no_grad():
+            (wanted,) = module(original, arrays, layers)(unseen)
+            plain, mended = (
+                (module(network, values, layers)(unseen)[0] - wanted).norm() / wanted.norm()
+                for values in (arrays, fitted)
+            )
+        print(f"Relative error after {layers} layers: {plain:.2f} with relu, {mended:.2f} refitted")
+    write_weights(Path(f"mobile-voc.conv.{len(network.nodes)}"), network, fitted, seen=0)
+
+
+if __name__ == "__main__":
+    main()
