@@ -5,7 +5,7 @@ VOC ?= $(DATA)/voc-sample
 BIN := $(VENV)/bin
 PEERS := $(VENV)/peers
 
-.PHONY: demo install test test-cuda lint bench bench-detect bench-video bench-convert bench-eval bench-train
+.PHONY: demo install test test-cuda cuda lint bench bench-detect bench-inputs bench-video bench-convert bench-eval bench-train
 
 demo: install ## Detect on the sample photographs, and draw the boxes into demo/.
 	$(BIN)/yolocli detect samples --draw demo --force
@@ -19,13 +19,16 @@ test-cuda: $(VENV)/.installed-dev $(VENV)/.installed-train ## The parity tests o
 	$(BIN)/pip install --quiet --editable '.[$(or $(CUDA),cuda)]'
 	$(BIN)/pytest -m cuda
 
+cuda: test-cuda ## Those tests, and then the benchmark on the GPU.
+	$(BIN)/python benchmarks/detect.py --gpu-peers --device cuda --scale 10 --data $(DATA) $(ARGS)
+
 lint: $(VENV)/.installed-dev $(VENV)/.installed-train
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
 # VOC is a devkit folder, and DARKNET a compiled AlexeyAB darknet to compare with.
-bench: bench-detect bench-video bench-convert bench-eval bench-train
+bench: bench-detect bench-inputs bench-video bench-convert bench-eval bench-train
 
 bench-train: $(VENV)/.installed-train
 	$(BIN)/python benchmarks/train.py --data $(DATA) $(if $(DARKNET),--darknet $(DARKNET))
@@ -34,13 +37,16 @@ bench-eval: install
 	$(BIN)/python benchmarks/evaluate.py --data $(DATA) --voc $(VOC) $(if $(DARKNET),--darknet $(DARKNET))
 
 bench-video: install $(PEERS)/.installed
-	$(BIN)/python benchmarks/video.py --opencv $(PEERS)/bin/python --clip $(DATA)/video/car-detection.mp4 $(ARGS)
+	$(BIN)/python benchmarks/video.py --peers $(PEERS)/bin/python --clip $(DATA)/video/car-detection.mp4 $(ARGS)
 
 bench-convert: install $(PEERS)/.installed
 	$(BIN)/python benchmarks/convert.py --peers $(PEERS)/bin/python --voc $(VOC) $(ARGS)
 
 bench-detect: install $(PEERS)/.installed
-	$(BIN)/python benchmarks/detect.py --opencv $(PEERS)/bin/python --data $(DATA) $(ARGS)
+	$(BIN)/python benchmarks/detect.py --peers $(PEERS)/bin/python --data $(DATA) $(if $(DARKNET),--darknet $(DARKNET)) $(ARGS)
+
+bench-inputs: install $(PEERS)/.installed
+	$(BIN)/python benchmarks/inputs.py --peers $(PEERS)/bin/python --data $(DATA) $(ARGS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

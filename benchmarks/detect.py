@@ -1,30 +1,33 @@
-"""Time `yolocli detect` and the Python API beside an OpenCV 4 script, as whole processes."""
+"""Time `yolocli detect` and the Python API beside their peers, as whole processes."""
 
 import argparse
+import json
 import os
+import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 
 from harness import (
-    HERE,
+    PEER,
     YOLOCLI,
     Command,
     linked_images,
     measure,
     medians,
+    model_files,
     print_header,
     print_row,
-    seeded_weights,
 )
 
-from yolocli.models.catalog import BUILT_IN, BUILT_IN_WEIGHTS, CATALOG, CFG_FOLDER
+from yolocli.models.catalog import BUILT_IN
+from yolocli.network.graph import read_network
 
 # Each model, with enough images for a few seconds of work.
 MODELS = {
     BUILT_IN: 300,
     "yolo-fastest-1.1-xl-coco": 500,
-    "yolo-fastest-voc": 500,
     "yolov3-tiny": 200,
     "yolov4-tiny": 200,
     "yolov3": 25,
@@ -36,64 +39,116 @@ API = (
     "detector = yolocli.Detector(cfg, weights=weights, device=device)\n"
     "for result in detector.stream(sorted(pathlib.Path(folder).iterdir())): result.detections"
 )
+# It reads paths from stdin, and saves a picture of each in its working directory.
+DARKNET = 'cd "$4" && find "$5" -name "*.jpg" | "$1" detector test obj.data "$2" "$3" -dont_show'
+_DARKNET_SHARE = 0.2  # Of the images, which is as long as the others take over all of them.
+
+
+def programs(
+    name: str, options: argparse.Namespace, scratch: Path
+) -> tuple[dict[str, Command], dict[str, str]]:
+    """Return commands that take a folder, and notes. Ratios are to the first command."""
+    cfg, weights = model_files(name, options.data, scratch)
+    model: Command = ["-m", cfg, "--weights", weights]
+    detect: Command = [YOLOCLI, "detect", "--device", options.device]
+
+    def exported(precision: str) -> Path:
+        path = scratch / f"{precision}.onnx"
+        command = [YOLOCLI, "export", *model, "--precision", precision, "-o", path]
+        if precision == "int8":
+            count = max(round(MODELS.get(name, 25) * options.scale / 4), 2)
+            images = linked_images(options.data / "voc-sample", count, scratch / "calibration")
+            command += ["--calibration", images]
+        command += ["--dynamic-batch"] * (precision == "fp16")
+        said = subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE).stdout
+        if precision != "fp32":
+            counts = "{reduced_convolutions} of {convolutions}".format_map(json.loads(said))
+            notes[f"yolocli, convolutions in {precision}"] = counts
+        return path
+
+    first = measure(
+        [*detect, *model, linked_images(options.data / "coco-sample", 1, scratch / "1")]
+    )
+    notes = {"yolocli, first run": f"{first.seconds:.1f} s"}
+    ours: dict[str, Command] = {
+        "yolocli": [*detect, *model],
+        "yolocli, Python": [sys.executable, "-c", API, cfg, weights, options.device],
+    }
+    if options.gpu_peers:
+        return {
+            "ONNX Runtime loop": [sys.executable, PEER, "onnxruntime", exported("fp32")],
+            "PyTorch fp16": [sys.executable, PEER, "pytorch", cfg, weights],
+            **ours,
+            "yolocli, fp16": [*detect, "-m", exported("fp16")],
+        }, notes
+    commands: dict[str, Command] = {
+        "OpenCV 4.14": [options.peers, PEER, "opencv", cfg, weights],
+        **ours,
+        "yolocli, int8": [*detect, "-m", exported("int8")],
+        "OpenVINO": [options.peers, PEER, "openvino", exported("fp32")],
+    }
+    if options.darknet:
+        classes = read_network(cfg).head.classes
+        (scratch / "obj.names").write_text("".join(f"{n}\n" for n in range(classes)))
+        (scratch / "obj.data").write_text(f"classes={classes}\nnames=obj.names\n")
+        arguments = (path.absolute() for path in (options.darknet, cfg, weights, scratch))
+        commands["Darknet"] = ["sh", "-c", DARKNET, "sh", *arguments]
+    return commands, notes
+
+
+def column(name: str, options: argparse.Namespace, scratch: Path) -> dict[str, str]:
+    def images(count: int) -> Path:
+        return linked_images(options.data / "coco-sample", count, scratch / str(count))
+
+    commands, notes = programs(name, options, scratch)
+    count = MODELS.get(name, 25) * options.scale
+    counts = [
+        1 + 2 * round(count * (_DARKNET_SHARE if k == "Darknet" else 1) / 2 + 0.5) for k in commands
+    ]
+    for key, command in commands.items():
+        if key.startswith("yolocli, ") and key != "yolocli, Python":  # To fill the cache.
+            measure([*command, images(1)])
+    # Each program runs on one image and on many, in turn with the others.
+    runs = [
+        [*c, images(n)]
+        for c, many in zip(commands.values(), counts, strict=True)
+        for n in (1, many)
+    ]
+    costs = medians(runs, options.repeats)
+    ones, manys = costs[::2], costs[1::2]
+    times = [(m.seconds - o.seconds) / (n - 1) for o, m, n in zip(ones, manys, counts, strict=True)]
+    cells = {"Darknet, in a folder": "skipped: no $DARKNET"} if not options.gpu_peers else {}
+    for key, one, many, time in zip(commands, ones, manys, times, strict=True):
+        cells[f"{key}, in a folder"] = f"{1000 * time:.1f} ms, {times[0] / time:.2f}x"
+        cells[f"{key}, one image"] = f"{one.seconds:.2f} s, {ones[0].seconds / one.seconds:.2f}x"
+        cells[f"{key}, peak memory"] = f"{many.megabytes:.0f} MB"
+    return cells | notes
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--opencv", required=True, help="a Python that has OpenCV 4")
+    peers = parser.add_mutually_exclusive_group(required=True)
+    peers.add_argument("--peers", help="a Python that has OpenCV 4 and OpenVINO")
+    peers.add_argument("--gpu-peers", action="store_true", help="use ONNX Runtime and PyTorch")
     parser.add_argument("--data", type=Path, required=True, help="the public test data")
-    parser.add_argument("--images", type=Path, help="a folder of JPEGs to use instead of its own")
+    parser.add_argument("--darknet", type=Path, help="AlexeyAB's program, with AVX and OpenMP")
     parser.add_argument("--models", nargs="+", default=list(MODELS))
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the number of images")
     options = parser.parse_args()
 
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["YOLOCLI_CACHE"] = f"{scratch}/cache"
-
-        def images(count: int) -> Path:
-            source = options.images or options.data / "coco-sample"
-            return linked_images(source, count, Path(scratch, str(count)))
-
-        def commands(name: str) -> list[Command]:
-            cfg = options.data / "models" / f"{name}.cfg"
-            weights = cfg.with_suffix(".weights")
-            if name == BUILT_IN:
-                cfg, weights = CFG_FOLDER / cfg.name, BUILT_IN_WEIGHTS
-            elif name in CATALOG:
-                cfg = CATALOG[name].cfg
-                weights = seeded_weights(cfg, Path(scratch, f"{name}.weights"))
-            return [
-                [options.opencv, HERE / "opencv_detect.py", cfg, weights],
-                [YOLOCLI, "detect", "-m", cfg, "--weights", weights, "--device", options.device],
-                [sys.executable, "-c", API, cfg, weights, options.device],
-            ]
-
-        print_header(
-            *("Model", "OpenCV, ms an image", "yolocli", "Ratio", "API", "OpenCV, one image, s"),
-            *("yolocli", "Ratio", "First run, s", "Peak MB: OpenCV, yolocli, first run"),
-        )
-        for name in options.models:
-            count, programs = MODELS.get(name, 25), commands(name)
-            first = measure([*programs[1], images(1)])
-            one = medians([[*program, images(1)] for program in programs], options.repeats + 2)
-            many = medians([[*program, images(count)] for program in programs], options.repeats)
-            peer, ours, api = (
-                1000 * (m.seconds - o.seconds) / (count - 1) for m, o in zip(many, one, strict=True)
-            )
-            print_row(
-                *(name, f"{peer:.1f}", f"{ours:.1f}", f"{peer / ours:.2f}x", f"{api:.1f}"),
-                *(f"{one[0].seconds:.2f}", f"{one[1].seconds:.2f}"),
-                *(f"{one[0].seconds / one[1].seconds:.2f}x", f"{first.seconds:.2f}"),
-                f"{many[0].megabytes:.0f}, {many[1].megabytes:.0f}, {first.megabytes:.0f}",
-            )
-
-        print_header("Images, yolo-fastest-voc", "Seconds", "Peak MB")
-        program = commands("yolo-fastest-voc")[1]
-        measure([*program, images(1)])
-        for count in (500, 5000):
-            cost = measure([*program, images(count)])
-            print_row(f"{count:,}", f"{cost.seconds:.1f}", f"{cost.megabytes:.0f}")
+    rows = defaultdict(list)
+    for name in options.models:
+        with tempfile.TemporaryDirectory() as scratch:
+            os.environ |= {"YOLOCLI_CACHE": f"{scratch}/cache", "DEVICE": options.device}
+            cells = column(name, options, Path(scratch))
+        print(name, cells, file=sys.stderr)
+        for key, cell in cells.items():
+            rows[key].append(cell)
+    print_header("", *options.models)
+    for key in sorted(rows, key=lambda key: ("folder" not in key, key.rpartition(",")[2])):
+        print_row(key, *rows[key])
 
 
 if __name__ == "__main__":

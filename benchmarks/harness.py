@@ -1,6 +1,7 @@
 """Timing whole processes, and making inputs for them."""
 
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -12,10 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from yolocli.models.catalog import BUILT_IN, BUILT_IN_WEIGHTS, CATALOG, CFG_FOLDER
 from yolocli.network.graph import read_network
 
 HERE = Path(__file__).parent
 YOLOCLI = Path(sys.executable).with_name("yolocli")
+PEER = HERE / "peer_detect.py"
 Command = Sequence[object]
 
 # An installed package has its bytecode and a buffered stdout, whatever this shell prefers.
@@ -57,16 +60,27 @@ def medians(commands: Sequence[Command], repeats: int) -> list[Cost]:
     ]
 
 
-def linked_images(source: Path, count: int, folder: Path) -> Path:
-    """Fill `folder` with `count` links to the JPEGs below `source`, repeating them if need be."""
-    images = sorted(source.absolute().rglob("*.jpg"))
+def linked_images(source: Path | list[Path], count: int, folder: Path) -> Path:
+    """Fill `folder` with `count` links to images, or to the JPEGs below `source`, in a cycle."""
+    images = source if isinstance(source, list) else sorted(source.absolute().rglob("*.jpg"))
     if not images:
         raise SystemExit(f"{source} has no .jpg files")
     if not folder.exists():
         folder.mkdir()
         for index, image in zip(range(count), cycle(images)):
-            os.symlink(image, folder / f"{index:06}.jpg")
+            os.symlink(image, folder / f"{index:06}{image.suffix}")
     return folder
+
+
+def model_files(name: str, data: Path, scratch: Path) -> tuple[Path, Path]:
+    """Return the cfg and weights of a trained model, or of a stock one with seeded weights."""
+    if name == BUILT_IN:
+        return CFG_FOLDER / f"{name}.cfg", BUILT_IN_WEIGHTS
+    if name not in CATALOG:
+        return data / "models" / f"{name}.cfg", data / "models" / f"{name}.weights"
+    if name == "yolo9000":
+        shutil.copy(data / "upstream-cfg" / "9k.tree", scratch)
+    return CATALOG[name].cfg, seeded_weights(CATALOG[name].cfg, scratch / f"{name}.weights")
 
 
 def seeded_weights(cfg: Path, path: Path) -> Path:

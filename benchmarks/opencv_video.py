@@ -4,15 +4,15 @@ import json
 import sys
 
 import cv2
-from opencv_detect import Peer
+from peer_detect import detect, draw, opencv
 
-peer, capture = Peer(*sys.argv[1:3]), cv2.VideoCapture(sys.argv[3])
+peer, capture = opencv(*sys.argv[1:3]), cv2.VideoCapture(sys.argv[3])
 writer = None
 for index in range(int(sys.argv[4])):
     more, bgr = capture.read()
     if not more:
         break
-    found = peer.detect(bgr)
+    found = detect(peer, bgr)
     print(
         json.dumps(
             {"frame": index, "time": capture.get(cv2.CAP_PROP_POS_MSEC) / 1000, "detections": found}
@@ -22,10 +22,6 @@ for index in range(int(sys.argv[4])):
         # OpenCV's wheels cannot write H.264, so this is MPEG-4 Part 2.
         codec, size = cv2.VideoWriter.fourcc(*"mp4v"), (bgr.shape[1], bgr.shape[0])
         writer = writer or cv2.VideoWriter(sys.argv[5], codec, capture.get(cv2.CAP_PROP_FPS), size)
-        for detection in found:
-            x, y, w, h = map(round, detection["box"])
-            cv2.rectangle(bgr, (x, y), (x + w, y + h), (0, 255, 0), 2)
-            cv2.putText(bgr, f"{detection['score']:.2f}", (x, y), 0, 0.6, (0, 255, 0))
-        writer.write(bgr)
+        writer.write(draw(bgr, found))
 if writer:
     writer.release()

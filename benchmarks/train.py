@@ -10,9 +10,9 @@ from harness import YOLOCLI, Command, measure, print_header, print_row
 
 from yolocli import read_dataset
 from yolocli.cli.process import settle_memory
+from yolocli.cores import usable_cores
 from yolocli.models.catalog import CATALOG
 from yolocli.network.graph import read_network
-from yolocli.parallel import usable_cores
 
 BATCH = 16
 

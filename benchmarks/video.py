@@ -95,7 +95,7 @@ def live_delays(command: Command, clip: Path, seconds: float) -> list[tuple[floa
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--opencv", required=True, help="a Python that has OpenCV 4")
+    parser.add_argument("--peers", required=True, help="a Python that has OpenCV 4")
     parser.add_argument("--clip", type=Path, required=True, help="a video of 300 frames or more")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--live-minutes", type=int, default=3)
@@ -124,7 +124,7 @@ def main() -> None:
         )
         for clip in clips if options.repeats else []:
             for outputs in ((), (folder / "peer.mp4", folder / "ours.mp4")):
-                peer = [options.opencv, HERE / "opencv_video.py", cfg, weights, clip]
+                peer = [options.peers, HERE / "opencv_video.py", cfg, weights, clip]
                 own = [*ours, clip, *(["--draw", outputs[1]] if outputs else [])]
                 commands = [
                     [*peer, 1, *outputs[:1]],

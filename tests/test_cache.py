@@ -8,6 +8,7 @@ from seeded import seeded_pixels, write_weights
 
 from yolocli import Detector, YoloWarning
 from yolocli.files import cache_folder
+from yolocli.network.graph import read_network
 from yolocli.runtime import cache
 
 
@@ -40,7 +41,7 @@ def test_a_damaged_entry_is_rebuilt_silently(model, name, damage):
 def test_new_weights_with_the_old_size_and_date_are_noticed(model):
     before, weights = detect(model), model.with_suffix(".weights")
     status = weights.stat()
-    write_weights(weights, Detector(model).network, seed=1)
+    write_weights(weights, read_network(model), seed=1)
     os.utime(weights, ns=(status.st_atime_ns, status.st_mtime_ns))
     assert detect(model) != before
 

@@ -8,20 +8,33 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import onnx
 import pytest
 from helpers import has_twin, rows_of
-from oracle.cases import HEAD_CASES
+from labelsets import run
+from oracle.cases import HEAD_CASES, LAYER_CASES
 from seeded import seeded_pixels, write_weights
 
 from yolocli import Detector, YoloError, YoloWarning
+from yolocli.export.graphs import HalfGraph
 from yolocli.models.catalog import CATALOG
 from yolocli.network.graph import read_network
+from yolocli.network.tensor import walk
 from yolocli.network.weights import Weights
 from yolocli.runtime import devices
 from yolocli.runtime.compiler import MODEL, compile_portable
 from yolocli.runtime.engine import Batcher
+from yolocli.runtime.lowering import Graph
 from yolocli.runtime.ort import open_session, session_options
 from yolocli.runtime.probe import probe_devices
+
+# ONNX Runtime's docs/OperatorKernels.md lists each for CUDA at opset 17, in fp32 and fp16.
+CUDA_KERNELS = {
+    *("Add", "AveragePool", "Cast", "Clip", "Concat", "Conv", "Div", "Elu", "Exp", "Floor"),
+    *("GlobalAveragePool", "HardSigmoid", "Identity", "LeakyRelu", "MatMul", "MaxPool", "Mul"),
+    *("Neg", "Pad", "ReduceMax", "ReduceMean", "ReduceSum", "Relu", "Reshape", "Resize"),
+    *("Sigmoid", "Slice", "Softmax", "Softplus", "Sub", "Tanh", "Transpose"),
+}
 
 
 def assert_same_boxes(detector, reference, count=11):
@@ -78,15 +91,47 @@ def test_the_batched_path_with_a_cpu_session_in_place_of_the_gpus(name, tmp_path
     )
 
 
+@pytest.mark.parametrize("real", [False, pytest.param(True, marks=pytest.mark.cuda)])
+def test_fp16_in_batches_of_bytes(real, model, tmp_path, monkeypatch):
+    if not real:
+        monkeypatch.setattr(devices, "cuda_count", lambda: 1)
+        monkeypatch.setattr(
+            devices, "open_cuda_session", lambda path, *_: open_session(path, session_options(1))
+        )
+    path = tmp_path / "half.onnx"
+    run("export", "-m", model, "--precision", "fp16", "--dynamic-batch", "-o", path)
+    assert_same_boxes(
+        Detector(path, device="cuda", batch=4, nms=1), Detector(path, device="cpu", nms=1)
+    )
+
+
+def test_int8_stays_on_the_cpu_unless_cuda_is_asked_for(model, photos, card_without_driver):
+    path = model.with_suffix(".onnx")
+    run("export", "-m", model, "--precision", "int8", "--calibration", photos, "-o", path)
+    assert Detector(path).device == "cpu"  # And with no warning, which would be an error here.
+
+
+@pytest.mark.parametrize("name", [*LAYER_CASES, *HEAD_CASES])
+def test_every_operator_has_a_cuda_kernel(name, tmp_path):
+    network, path = (LAYER_CASES | HEAD_CASES)[name].write(tmp_path)
+    output = network.predictions() if network.heads else network.nodes[-1].output
+    weights, file = Weights(path, network), tmp_path / "out.onnx"
+    for graph in Graph(weights, file), HalfGraph(weights, file, walk([output], {network.input})):
+        graph.write(network.input, output, "batch")
+        written = onnx.load(file)
+        assert [(entry.domain, entry.version) for entry in written.opset_import] == [("", 17)]
+        assert {node.op_type for node in written.graph.node} <= CUDA_KERNELS
+
+
 def test_callers_that_arrive_during_a_run_share_the_next_batch():
     release, runs = threading.Event(), []
 
-    def run(batch):
+    def double(batch):
         runs.append(batch.shape)
         release.wait(60)
         return batch * 2
 
-    batcher = Batcher(run, (4, 1))
+    batcher = Batcher(double, np.zeros((4, 1)))
     with ThreadPoolExecutor(9) as pool:
         answers = [pool.submit(batcher, np.float32([0]))]
         while not runs:
@@ -101,7 +146,7 @@ def test_callers_that_arrive_during_a_run_share_the_next_batch():
 
 def test_a_failed_batch_reaches_its_caller():
     with pytest.raises(ZeroDivisionError):
-        Batcher(lambda batch: 1 / 0, (2, 1))(np.float32([1]))
+        Batcher(lambda batch: 1 / 0, np.zeros((2, 1)))(np.float32([1]))
 
 
 def test_telemetry_is_off_before_onnx_runtime_loads():

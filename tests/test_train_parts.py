@@ -11,6 +11,7 @@ from seeded import seeded_pixels
 from yolocli.network.graph import read_network
 from yolocli.network.weights import Weights, write_weights
 from yolocli.runtime.engine import CpuEngine
+from yolocli.runtime.model import darknet_model
 
 torch = pytest.importorskip("torch", reason="needs the train extra")
 
@@ -70,7 +71,9 @@ def test_pytorch_and_onnx_runtime_agree_on_each_layer_and_saving_gives_the_same_
 def test_they_agree_on_each_head(name, tmp_path):
     network, weights, arrays, images = loaded(HEAD_CASES[name], tmp_path)
     (output,) = Module(network.input, [network.predictions()], arrays, CPU)(torch.tensor(images))
-    expected = CpuEngine(network, weights, 1).runner(many=False)(np.ascontiguousarray(images[1]))
+    expected = CpuEngine(darknet_model(network, weights), 1).runner(many=False)(
+        np.ascontiguousarray(images[1])
+    )
     np.testing.assert_allclose(output[1].detach(), expected, rtol=1e-4, atol=2e-5)
 
 

@@ -7,7 +7,7 @@ from oracle.cases import conv, net
 from seeded import HEADER
 
 from yolocli import Detector, YoloError
-from yolocli.network.tree import Tree
+from yolocli.network.tree import Tree, read_parents
 
 TREE = "animal -1\nvehicle -1\ncat 0\ndog 0\nterrier 3\npoodle 3\n"
 # Absolute probabilities: animal 0.9, dog 0.72, poodle 0.432. Their running products, which the
@@ -39,7 +39,7 @@ def test_class_follows_the_threshold_and_the_score_is_objectness(threshold, expe
 def test_bad_trees(text, message, tmp_path):
     (tmp_path / "a.tree").write_text(text)
     with pytest.raises(YoloError, match=message):
-        Tree(tmp_path / "a.tree", 2)
+        read_parents(tmp_path / "a.tree", 2)
 
 
 def test_the_real_tree_leads_from_the_root_to_a_leaf(shared):
@@ -48,4 +48,4 @@ def test_the_real_tree_leads_from_the_root_to_a_leaf(shared):
     logits, node = np.zeros(9418, np.float32), 9417
     while node >= 0:
         logits[node], node = 30, parents[node]
-    assert Tree(path, 9418).choose(logits, 0.5) == 9417
+    assert Tree(read_parents(path, 9418)).choose(logits, 0.5) == 9417

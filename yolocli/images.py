@@ -47,6 +47,16 @@ def to_rgb(image: Image.Image) -> Pixels:
     return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 
+def with_channels(pixels: Pixels, channels: int) -> Pixels:
+    """Turn RGB into grey, or grey into RGB, if need be."""
+    if pixels.shape[2] == channels:
+        return pixels
+    import cv2
+
+    code = cv2.COLOR_RGB2GRAY if channels == 1 else cv2.COLOR_GRAY2RGB
+    return np.asarray(cv2.cvtColor(pixels, code), np.uint8).reshape(*pixels.shape[:2], channels)
+
+
 def write_image(path: Path, image: Image.Image) -> None:
     """Save as the JPEG or PNG that the suffix asks for."""
     with atomic_write(path) as stream:

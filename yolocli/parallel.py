@@ -1,7 +1,5 @@
 """Mapping a function over a stream in threads, in order and in bounded memory."""
 
-import os
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -78,7 +76,3 @@ def _in_background(items: Iterator[Future[R]], depth: int) -> Generator[Future[R
     finally:
         stopped.set()
         room.release()
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

@@ -12,6 +12,7 @@ from yolocli.boxes import Array
 _WARP_IS_EXACT = int(cv2.__version__.split(".")[0]) >= 5
 # Warping converts every source pixel to float, so it only pays on images near the target's size.
 _WARP_UP_TO = 12
+_LONGEST_WARP = 2**15 - 1  # OpenCV 4's limit.
 
 
 class Placement(NamedTuple):
@@ -31,14 +32,27 @@ class Placement(NamedTuple):
 
     def fill(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
         """Turn (height, width, channels) pixels into the network's planar input, from 0 to 1."""
-        (width, height), (w, h) = self
-        planes = np.empty((pixels.shape[2], height, width), np.float32)
+        planes = np.empty((pixels.shape[2], *self.canvas[::-1]), np.float32)
         if self.inner != self.canvas:
             planes.fill(0.5)
-        left, top = (width - w) // 2, (height - h) // 2
-        inner = planes[:, top : top + h, left : left + w]
-        np.multiply(stretch(pixels, w, h), np.float32(1 / 255), out=inner)
+        np.multiply(stretch(pixels, *self.inner), np.float32(1 / 255), out=planes[:, *self._place])
         return planes
+
+    def fill_bytes(self, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        """The same, but rounded to bytes and left as (height, width, channels)."""
+        if max(pixels.shape) < _LONGEST_WARP:
+            inner = _warp(pixels, *self.inner)
+        else:
+            inner = np.rint(stretch(pixels, *self.inner).transpose(1, 2, 0))
+        canvas = np.full((*self.canvas[::-1], pixels.shape[2]), 128, np.uint8)
+        canvas[self._place] = inner
+        return canvas
+
+    @property
+    def _place(self) -> tuple[slice, slice]:
+        (width, height), (w, h) = self
+        left, top = (width - w) // 2, (height - h) // 2
+        return slice(top, top + h), slice(left, left + w)
 
     def undo(self, cxcywh: Array) -> Array:
         """Turn (n, 4) fractions of the canvas into fractions of the image (correct_yolo_boxes).
@@ -58,19 +72,11 @@ def stretch(pixels: NDArray[np.uint8], width: int, height: int) -> Array:
     come out almost black through a rounding fault, which is not copied.
     """
     rows, columns, channels = pixels.shape
-    x_step, y_step = (columns - 1) / max(width - 1, 1), (rows - 1) / max(height - 1, 1)
     if _WARP_IS_EXACT and rows * columns <= _WARP_UP_TO * width * height:
-        warped = cv2.warpAffine(
-            pixels.astype(np.float32),
-            np.array([[x_step, 0, 0], [0, y_step, 0]]),
-            (width, height),
-            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-            borderMode=cv2.BORDER_REPLICATE,
-        )
-        return warped.reshape(height, width, channels).transpose(2, 0, 1)
+        return _warp(pixels.astype(np.float32), width, height).transpose(2, 0, 1)
 
-    y_taps, y_share = _taps(height, y_step, rows)
-    x_taps, x_share = _taps(width, x_step, columns)
+    y_taps, y_share = _taps(rows, height)
+    x_taps, x_share = _taps(columns, width)
     samples = x_taps[:, None] * channels + np.arange(channels)[:, None]
     # The axes are: upper or lower, row, left or right, channel, column.
     corners = pixels[y_taps].reshape(2, height, -1).take(samples, axis=2).astype(np.float32)
@@ -78,9 +84,25 @@ def stretch(pixels: NDArray[np.uint8], width: int, height: int) -> Array:
     return _blend(between_rows[:, 0], between_rows[:, 1], x_share).transpose(1, 0, 2)
 
 
-def _taps(count: int, step: float, limit: int) -> tuple[Array, Array]:
+def _warp(pixels: Array, width: int, height: int) -> Array:
+    rows, columns, channels = pixels.shape
+    warped = cv2.warpAffine(
+        pixels,
+        np.array([[_step(columns, width), 0, 0], [0, _step(rows, height), 0]]),
+        (width, height),
+        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
+    return warped.reshape(height, width, channels)
+
+
+def _step(limit: int, count: int) -> float:
+    return (limit - 1) / max(count - 1, 1)
+
+
+def _taps(limit: int, count: int) -> tuple[Array, Array]:
     """Return each output position's (2, count) neighbours, and the second one's share."""
-    position = np.arange(count) * step
+    position = np.arange(count) * _step(limit, count)
     first = position.astype(np.intp)
     return np.minimum([first, first + 1], limit - 1), (position - first).astype(np.float32)
 

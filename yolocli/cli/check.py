@@ -51,12 +51,13 @@ def check(dataset: Path, draw: Path | None, format_name: str, force: bool, **rea
 
 def _open_images(dataset: "Dataset", draw: Path | None, force: bool) -> None:
     """Decode every image, since a good header proves little, and draw on it if asked."""
+    from yolocli.cores import usable_cores
     from yolocli.data.findings import Finding
     from yolocli.draw import draw_boxes
     from yolocli.errors import YoloError
     from yolocli.images import read_image, write_image
     from yolocli.outputs import check_outputs, picture_name
-    from yolocli.parallel import ordered_map, usable_cores
+    from yolocli.parallel import ordered_map
 
     known = {finding.file for finding in dataset.findings if finding.kind == "unreadable"}
     images = [image for image in dataset.images if image.path and image.path not in known]

@@ -16,7 +16,7 @@ from yolocli.cli.records import FORMATS, record_writer
 from yolocli.errors import StrPath, YoloError, counted
 from yolocli.headers import is_drawn
 from yolocli.images import read_image, write_image
-from yolocli.models.locate import locate_model
+from yolocli.models import locate
 from yolocli.outputs import OutputFolder, check_outputs, picture_name
 from yolocli.result import Result
 from yolocli.runtime.detector import Detector, Find
@@ -35,7 +35,7 @@ def open_detector(settings: dict[str, Any]) -> Detector:
 
 
 def model_inputs(settings: dict[str, Any]) -> list[Path]:
-    return locate_model(settings["model"], settings["weights"], settings["names"]).all()
+    return locate.model_inputs(settings["model"], settings["weights"], settings["names"])
 
 
 @dataclass(frozen=True)

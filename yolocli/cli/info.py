@@ -10,6 +10,7 @@ from yolocli.errors import YoloError
 if TYPE_CHECKING:
     from yolocli.models.locate import ModelFiles
     from yolocli.network.graph import Network
+    from yolocli.runtime.model import Model
 
 
 @click.command()
@@ -35,16 +36,21 @@ def info(
     Example:
         yolocli info -m pets.cfg --weights backup/pets_best.weights
     """
-    from yolocli.models.locate import locate_model
+    from yolocli.models.locate import exported_file, locate_model
     from yolocli.network.graph import read_network
+    from yolocli.runtime.opening import open_model
     from yolocli.runtime.probe import probe_devices
 
     if model and model_argument:
         raise click.UsageError("give the model once, either as MODEL or with --model.")
-    files = locate_model(model or model_argument, weights, names)
-    network = read_network(files.cfg, size)
+    model = model or model_argument
     problems: list[YoloError] = []
-    report = _describe(network) | _check_files(files, network, problems)
+    if exported_file(model, weights):
+        report = _describe_export(open_model(model, weights, names, size))
+    else:
+        files = locate_model(model, weights, names)
+        network = read_network(files.cfg, size)
+        report = _describe(network) | _check_files(files, network, problems)
     report["devices"] = [status._asdict() for status in probe_devices()]
     if format_name == "json":
         click.echo(json.dumps(report))
@@ -81,6 +87,21 @@ def _describe(network: "Network") -> dict[str, Any]:
     }
 
 
+def _describe_export(model: "Model") -> dict[str, Any]:
+    own = model.description
+    return {
+        "onnx": str(model.path),
+        "width": own.width,
+        "height": own.height,
+        "channels": own.channels,
+        "resize": "letterbox" if own.letterbox else "stretch",
+        "classes": len(own.names),
+        "names": own.names,
+        "precision": own.precision,
+        "dynamic_batch": model.takes_batches,
+    }
+
+
 def _check_files(
     files: "ModelFiles", network: "Network", problems: list[YoloError]
 ) -> dict[str, Any]:
@@ -103,15 +124,18 @@ def _check_files(
     return {"weights": str(path) if path else None, "weights_fit": fits, "names": names}
 
 
-def _print(report: dict[str, Any]) -> None:
-    shape = "{width}x{height}x{channels}".format_map
+def _shape(sizes: dict[str, Any]) -> str:
+    return "{width}x{height}x{channels}".format_map(sizes)
+
+
+def _print_layers(report: dict[str, Any]) -> None:
     rows = [
         (
             *(
                 layer["index"],
                 layer["type"].removesuffix("olutional"),
                 layer["detail"],
-                shape(layer["output"]),
+                _shape(layer["output"]),
             ),
             f"{layer['parameters']:,}" if layer["parameters"] else "",
             f"{layer['bflops']:.3f}" if layer["bflops"] else "",
@@ -121,17 +145,27 @@ def _print(report: dict[str, Any]) -> None:
     terminal.print_table([("#", "layer", "", "output", "parameters", "BFLOPs"), *rows], "><<>>>")
     click.echo()
 
+
+def _print(report: dict[str, Any]) -> None:
     names = report["names"] or []
     listed = ": " + ", ".join(names[:80]) + (", ..." if names[80:] else "") if names else ""
-    verdict = "fits" if report["weights_fit"] else "does not fit"
+    kind = "cfg" if "cfg" in report else "onnx"
     summary = [
-        ("cfg", report["cfg"]),
-        ("input", f"{shape(report)}, {report['resize']}"),
+        (kind, report[kind]),
+        ("input", f"{_shape(report)}, {report['resize']}"),
         ("classes", f"{report['classes'] or 'no detection head'}{listed}"),
-        ("parameters", f"{report['parameters']:,}"),
-        ("BFLOPs", f"{report['bflops']:.3f}"),
-        ("weights", f"{report['weights']} ({verdict})" if report["weights"] else "none here"),
     ]
+    if kind == "onnx":
+        batch = "any" if report["dynamic_batch"] else "1"
+        summary += [("precision", report["precision"]), ("batch", batch)]
+    else:
+        _print_layers(report)
+        verdict = "fits" if report["weights_fit"] else "does not fit"
+        summary += [
+            ("parameters", f"{report['parameters']:,}"),
+            ("BFLOPs", f"{report['bflops']:.3f}"),
+            ("weights", f"{report['weights']} ({verdict})" if report["weights"] else "none here"),
+        ]
     for status in report["devices"]:
         verdict = "works" if status["works"] else "unavailable"
         summary.append((status["device"], f"{verdict}: {' '.join(status['detail'].split())}"))

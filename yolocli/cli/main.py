@@ -16,6 +16,7 @@ from yolocli.cli.check import check
 from yolocli.cli.convert import convert
 from yolocli.cli.detect import detect
 from yolocli.cli.evaluate import evaluate
+from yolocli.cli.export import export
 from yolocli.cli.info import info
 from yolocli.cli.models import models
 from yolocli.cli.options import quiet_option
@@ -72,7 +73,7 @@ def cli() -> None:
     """
 
 
-for command in (detect, video, convert, anchors, check, split, evaluate, train, info, models):
+for command in detect, video, convert, anchors, check, split, evaluate, train, export, info, models:
     cli.add_command(command)
 
 

@@ -138,11 +138,14 @@ model_options = together(
         "--model",
         metavar="NAME|FILE",
         shell_complete=complete_model,
-        help="A named model, a .cfg or a .weights.  [default: $YOLOCLI_MODEL, or the built-in one]",
+        help="A name, or a .cfg, .weights or .onnx.  [default: $YOLOCLI_MODEL, or built in]",
     ),
     click.option("--weights", type=FILE, help="[default: beside the model, with its stem]"),
     click.option("--names", type=FILE, help="A .names or .data file.  [default: beside the model]"),
     size_option,
+)
+threads_option = click.option(
+    "--threads", metavar="N", type=click.IntRange(1, 1024), help="CPU cores to use.  [default: all]"
 )
 device_options = together(
     click.option(
@@ -152,12 +155,7 @@ device_options = together(
         show_default=True,
         callback=_device,
     ),
-    click.option(
-        "--threads",
-        metavar="N",
-        type=click.IntRange(1, 1024),
-        help="CPU cores to use.  [default: all]",
-    ),
+    threads_option,
 )
 
 

@@ -12,6 +12,7 @@ from click.core import ParameterSource
 
 from yolocli.cli import terminal
 from yolocli.cli.process import settle_memory, uninterrupted
+from yolocli.cores import usable_cores
 from yolocli.data.dataset import Dataset
 from yolocli.data.findings import report
 from yolocli.data.paths import canonical_split
@@ -20,7 +21,7 @@ from yolocli.errors import YoloError, counted
 from yolocli.images import read_image
 from yolocli.models.locate import locate_model
 from yolocli.outputs import check_outputs
-from yolocli.parallel import ordered_map, usable_cores
+from yolocli.parallel import ordered_map
 from yolocli.train import plan
 from yolocli.train.augment import Augmenter
 from yolocli.train.folder import Mark, RunFolder

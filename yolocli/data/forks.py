@@ -7,8 +7,8 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import IO, TypeVar
 
+from yolocli.cores import usable_cores
 from yolocli.errors import YoloError
-from yolocli.parallel import usable_cores
 
 T = TypeVar("T")
 R = TypeVar("R")

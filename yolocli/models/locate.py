@@ -82,6 +82,25 @@ class ModelFiles:
         )
 
 
+def exported_file(model: StrPath | None, weights: StrPath | None = None) -> Path | None:
+    """Return the file from `export` that the options name, if they do."""
+    path = Path(model or os.environ.get("YOLOCLI_MODEL") or "")
+    if path.suffix.lower() != ".onnx":
+        return None
+    if weights:
+        raise YoloError("an ONNX file holds its own weights. Leave out --weights.", path)
+    return path
+
+
+def model_inputs(
+    model: StrPath | None, weights: StrPath | None, names: StrPath | None
+) -> list[Path]:
+    """List the files that running a model reads."""
+    if path := exported_file(model, weights):
+        return ModelFiles(path, None, Path(names) if names else None).all()
+    return locate_model(model, weights, names).all()
+
+
 def locate_model(
     model: StrPath | None, weights: StrPath | None = None, names: StrPath | None = None
 ) -> ModelFiles:

@@ -1,5 +1,6 @@
 """YOLO9000's hierarchy of classes."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,28 +10,34 @@ from yolocli.files import read_lines
 from yolocli.network.tensor import Floats
 
 
-class Tree:
-    """Classes in sibling groups: runs of lines `label parent` that have one parent."""
+def read_parents(path: Path, classes: int) -> tuple[int, ...]:
+    """Read lines of `label parent`. A root's parent is -1."""
+    parents: list[int] = []
+    for where, line in read_lines(path):
+        if not line:
+            continue
+        try:
+            parent = int(line.split()[1])
+        except (IndexError, ValueError):
+            raise YoloError(f"expected 'label parent', found {line[:40]!r}.", where) from None
+        if not -1 <= parent < len(parents):
+            raise YoloError(f"parent {parent} is neither -1 nor an earlier class.", where)
+        parents.append(parent)
+    if len(parents) != classes:
+        raise YoloError(f"the tree has {len(parents)} classes, but the cfg {classes}.", path)
+    return tuple(parents)
 
-    def __init__(self, path: Path, classes: int) -> None:
-        parents: list[int] = []
+
+class Tree:
+    """Classes in sibling groups: runs that have one parent."""
+
+    def __init__(self, parents: Sequence[int]) -> None:
         # The children of each class that has any. The roots are the children of -1.
         self._children: dict[int, slice] = {}
-        for where, line in read_lines(path):
-            if not line:
-                continue
-            index = len(parents)
-            try:
-                parent = int(line.split()[1])
-            except (IndexError, ValueError):
-                raise YoloError(f"expected 'label parent', found {line[:40]!r}.", where) from None
-            if not -1 <= parent < index:
-                raise YoloError(f"parent {parent} is neither -1 nor an earlier class.", where)
-            start = self._children[parent].start if parents and parents[-1] == parent else index
+        for index, parent in enumerate(parents):
+            goes_on = index and parents[index - 1] == parent
+            start = self._children[parent].start if goes_on else index
             self._children[parent] = slice(start, index + 1)
-            parents.append(parent)
-        if len(parents) != classes:
-            raise YoloError(f"the tree has {len(parents)} classes, but the cfg {classes}.", path)
 
     def choose(self, logits: Floats, threshold: float) -> int:
         """Walk down from the roots while confidence stays above `threshold`.

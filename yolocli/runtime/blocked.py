@@ -5,13 +5,12 @@ In that layout (NCHWc), channels are cut into blocks of one vector, and a tensor
 Runtime's optimiser can use it too, but leaves it at every Mish, thin layer and grouped route.
 """
 
-from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from yolocli.network.tensor import Floats, Tensor, Window, walk
+from yolocli.network.tensor import Floats, Tensor, Window
 from yolocli.network.weights import Weights
 from yolocli.runtime import winograd
 from yolocli.runtime.lowering import Graph, geometry
@@ -31,16 +30,9 @@ class BlockedGraph(Graph):
         super().__init__(weights, path)
         self._block = block
         self._twins: dict[str, str] = {}
-        self._readers: dict[Tensor, list[Tensor]] = defaultdict(list)
         self._done: set[Tensor] = set()  # Activations that their convolution has applied.
         # Convolutions with no activation, which can add a shortcut as they go.
         self._linear: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {}
-
-    def write(self, image: Tensor, output: Tensor, batch: int | str) -> None:
-        for tensor in walk([output]):
-            for source in tensor.inputs:
-                self._readers[source].append(tensor)
-        super().write(image, output, batch)
 
     def convolve(self, y: Tensor, x: str, matrix: Floats, offset: Floats, window: Window) -> str:
         block, source = self._block, y.inputs[0]
@@ -57,7 +49,7 @@ class BlockedGraph(Graph):
         settings = geometry(window) | {"dilations": [window.dilation] * 2}
         plan = None
         if window == Window(3, (1, 1), (1, 1)) and groups == 1 and inputs >= block:
-            plan = winograd.choose(inputs, filters, *y.shape[1:])
+            plan = winograd.choose(inputs, filters, y.shape[1], y.shape[2], block)
         if plan:
             result = self._winograd(self._blocked(source, x), matrix, offset, plan)
             if activation:
@@ -110,7 +102,7 @@ class BlockedGraph(Graph):
         if kind == "div" or first.shape != second.shape or self._twins.keys().isdisjoint((a, b)):
             return super().arithmetic(y, a, b, kind)
         a, b = map(self._blocked, y.inputs, (a, b))
-        if kind == "add" and a in self._linear and len(self._readers[first]) == 1:
+        if kind == "add" and a in self._linear and len(self.readers[first]) == 1:
             inputs, attributes = self._linear[a]
             return self._plain(y, self.node("Conv", *inputs, b, domain=DOMAIN, **attributes))
         return self._plain(y, super().arithmetic(y, a, b, kind))
@@ -138,9 +130,9 @@ class BlockedGraph(Graph):
 
     def _take_activation(self, y: Tensor) -> dict[str, Any]:
         """If only an activation reads the convolution `y`, take it over and describe it."""
-        if len(self._readers[y]) != 1:
+        if len(self.readers[y]) != 1:
             return {}
-        (reader,) = self._readers[y]
+        (reader,) = self.readers[y]
         attrs = reader.attrs
         if reader.op == "leaky":
             found = {"activation": "LeakyRelu", "activation_params": [attrs["slope"]]}

@@ -34,16 +34,19 @@ def compile_for_cpu(network: Network, weights: Weights) -> Entry:
     def build(folder: Path) -> None:
         from yolocli.runtime.cpu import lower_for_cpu
 
-        with runtime_errors(network):
+        with runtime_errors(network.path):
             lower_for_cpu(network.input, network.predictions(), weights, folder / MODEL)
 
-    # The layout depends on the vector width, and a home folder may be shared between machines.
-    target = f"{onnxruntime.__version__} {platform.machine()} {cpu_features()}"
-    return Entry(_key(network, weights, target), build)
+    return Entry(_key(network, weights, cpu_target()), build)
+
+
+def cpu_target() -> str:
+    """The layout depends on the vector width, and a home folder may be shared between machines."""
+    return f"{onnxruntime.__version__} {platform.machine()} {cpu_features()}"
 
 
 @contextmanager
-def runtime_errors(network: Network) -> Iterator[None]:
+def runtime_errors(model: Path) -> Iterator[None]:
     """Report a failure inside ONNX Runtime, such as a lack of memory. They share no base class."""
     try:
         yield
@@ -51,7 +54,7 @@ def runtime_errors(network: Network) -> Iterator[None]:
         raise
     except Exception as error:
         reason = (str(error).strip() or type(error).__name__).splitlines()[0]
-        raise YoloError(f"ONNX Runtime failed: {reason}", network.path) from error
+        raise YoloError(f"ONNX Runtime failed: {reason}", model) from error
 
 
 def _key(network: Network, weights: Weights, target: str) -> str | None:
@@ -59,11 +62,11 @@ def _key(network: Network, weights: Weights, target: str) -> str | None:
         return None
     layers = [node.layer for node in network.nodes]
     with reporting(weights.path):
-        return digest([weights.path], f"{_code_digest()} {target} {network.net} {layers}")
+        return digest([weights.path], f"{code_digest()} {target} {network.net} {layers}")
 
 
 @cache
-def _code_digest() -> str:
+def code_digest() -> str:
     """Identify the code that makes a model, so that no upgrade is served a stale one."""
     runtime = Path(__file__).parent
     return digest(sorted([*runtime.glob("*.py"), *runtime.with_name("network").rglob("*.py")]))

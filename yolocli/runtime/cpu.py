@@ -10,8 +10,8 @@ from onnx import parser
 from yolocli.network.tensor import Tensor, Window
 from yolocli.network.weights import Weights
 from yolocli.runtime.blocked import DOMAIN, BlockedGraph
-from yolocli.runtime.lowering import INPUT, Graph
-from yolocli.runtime.ort import open_session, session_options
+from yolocli.runtime.lowering import Graph
+from yolocli.runtime.ort import INPUT, open_session, session_options
 
 
 def lower_for_cpu(image: Tensor, output: Tensor, weights: Weights, path: Path) -> None:

@@ -2,31 +2,29 @@
 
 import operator
 import os
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from functools import partial
 from itertools import chain, islice
 from typing import Literal, TypeVar, cast, overload
 
-import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
 from yolocli.boxes import Boxes
+from yolocli.cores import usable_cores
 from yolocli.errors import StrPath, YoloError
 from yolocli.images import Pixels, read_image, to_rgb
-from yolocli.models.catalog import BUILT_IN_WEIGHTS
+from yolocli.models.catalog import BUILT_IN
 from yolocli.models.download import Progress
-from yolocli.models.locate import ModelFiles, locate_model
+from yolocli.models.locate import named_model
 from yolocli.names import find_classes
-from yolocli.network.graph import read_network
-from yolocli.network.layers.region import Region
 from yolocli.network.tree import Tree
-from yolocli.network.weights import Weights
-from yolocli.parallel import ordered_map, usable_cores
-from yolocli.resize import Placement
+from yolocli.parallel import ordered_map
 from yolocli.result import Result
 from yolocli.runtime.engine import Run, open_engine
+from yolocli.runtime.model import Model
+from yolocli.runtime.opening import open_model
 from yolocli.runtime.selection import Selection
 
 T = TypeVar("T")
@@ -66,28 +64,21 @@ class Detector:
         if batch < 1 or (threads is not None and threads < 1):
             raise YoloError("threads and batch must be at least 1.")
 
-        files = locate_model(model, weights, names)
-        network = read_network(files.cfg, _as_size(size), quiet=passing)
-        network.check_detector()
-        head = network.head
-        files.fetch(progress)
-        self.files = files
-        self.network = network
-        self.names = files.class_names(head.classes)
-        self._letterbox = resize == "letterbox" if resize else network.letterbox
-        tree = head.tree if isinstance(head, Region) else None
+        opened = open_model(model, weights, names, _as_size(size), progress, passing)
+        opened = opened.resizing(resize)
+        self.description = described = opened.description
+        self.names = described.names
         if isinstance(classes, str | int):
             classes = str(classes).split(",")
         self._selection = Selection(
             threshold,
             nms,
-            head.nms_exponent,
-            None if classes is None else _wanted(classes, self.names, files),
-            Tree(files.tree(tree), head.classes) if tree else None,
+            described.nms_exponent,
+            None if classes is None else _wanted(classes, opened),
+            Tree(described.parents) if described.parents else None,
             hierarchy_threshold,
         )
-        stored = Weights(files.weights_file(), network, passing=passing)
-        self._engine = open_engine(network, stored, device, threads or usable_cores(), batch)
+        self._engine = open_engine(opened, device, threads or usable_cores(), batch)
 
     @property
     def device(self) -> str:
@@ -175,19 +166,16 @@ class Detector:
         return self.result(None, image, find)
 
     def _find(self, run: Run, pixels: Pixels) -> Boxes:
-        height, width, channels = pixels.shape
-        if channels != self.network.net.channels:
-            code = cv2.COLOR_RGB2GRAY if channels == 3 else cv2.COLOR_GRAY2RGB
-            pixels = np.asarray(cv2.cvtColor(pixels, code), np.uint8).reshape(height, width, -1)
-        placement = Placement.of((width, height), self.network.size, self._letterbox)
-        return self._selection.apply(run(placement.fill(pixels)), placement, width, height)
+        height, width = pixels.shape[:2]
+        image, placement = self.description.prepare(pixels)
+        return self._selection.apply(run(image), placement, width, height)
 
 
-def _wanted(classes: Iterable[str | int], names: Sequence[str], files: ModelFiles) -> list[int]:
+def _wanted(classes: Iterable[str | int], model: Model) -> list[int]:
     try:
-        return find_classes(classes, names, "the model")
+        return find_classes(classes, model.description.names, "the model")
     except YoloError as error:
-        if files.weights != BUILT_IN_WEIGHTS:
+        if model.path != named_model(BUILT_IN).cfg:
             raise
         hint = "The built-in model knows VOC's 20 classes. For COCO's 80, use --model yolov4-tiny."
         raise YoloError(f"{error}\n{hint}") from None

@@ -8,16 +8,15 @@ from typing import Protocol
 
 import numpy as np
 
+from yolocli.boxes import Array
 from yolocli.errors import YoloError, warn
-from yolocli.network.graph import Network
-from yolocli.network.tensor import Floats
-from yolocli.network.weights import Weights
 from yolocli.runtime import devices
-from yolocli.runtime.compiler import MODEL, compile_for_cpu, compile_portable, runtime_errors
-from yolocli.runtime.ort import Session, open_session, session_options
+from yolocli.runtime.compiler import MODEL, runtime_errors
+from yolocli.runtime.model import Model
+from yolocli.runtime.ort import INPUT, OUTPUT, Session, onnxruntime, open_session, session_options
 
-# From one image's planar input to its predictions.
-Run = Callable[[Floats], Floats]
+# From one image's input to its predictions.
+Run = Callable[[Array], Array]
 
 
 class Engine(Protocol):
@@ -29,20 +28,19 @@ class Engine(Protocol):
         """Return the quickest way to run one image, or else `workers` images at a time."""
 
 
-def open_engine(
-    network: Network, weights: Weights, device: str, threads: int, batch: int
-) -> Engine:
+def open_engine(model: Model, device: str, threads: int, batch: int) -> Engine:
     index = devices.cuda_index(device)
-    if index is not None or (device == "auto" and devices.has_nvidia_card()):
+    suits_gpu = model.description.precision != "int8"  # CUDA would compute it in float.
+    if index is not None or (device == "auto" and suits_gpu and devices.has_nvidia_card()):
         try:
-            return CudaEngine(network, weights, index or 0, threads, batch)
+            return CudaEngine(model, index or 0, threads, batch)
         except devices.CudaError as error:
             if index is not None:
                 raise YoloError(f"cannot use {device}: {error}") from error
             warn(
                 f"using the CPU (--device cpu hides this), though there is an NVIDIA card: {error}"
             )
-    return CpuEngine(network, weights, threads)
+    return CpuEngine(model, threads)
 
 
 class CpuEngine:
@@ -50,10 +48,10 @@ class CpuEngine:
 
     device = "cpu"
 
-    def __init__(self, network: Network, weights: Weights, threads: int) -> None:
+    def __init__(self, model: Model, threads: int) -> None:
         self.workers = threads
-        self._network = network
-        self._entry = compile_for_cpu(network, weights)
+        self._model = model
+        self._entry = model.for_cpu()
         self._sessions: dict[int, Session] = {}
 
     def runner(self, many: bool) -> Run:
@@ -64,41 +62,68 @@ class CpuEngine:
             options.enable_mem_pattern = False
             # Otherwise the idle threads go on spinning while the next image is decoded.
             options.add_session_config_entry("session.force_spinning_stop", "1")
-            with runtime_errors(self._network):
+            with runtime_errors(self._model.path):
                 self._sessions[threads] = open_session(self._entry.folder / MODEL, options)
         session = self._sessions[threads]
-        return lambda planes: _run(session, planes[None], self._network)[0]
+
+        def run(image: Array) -> Array:
+            with runtime_errors(self._model.path):
+                predictions: Array = session.run(None, {INPUT: image[None]})[0][0]
+            return predictions
+
+        return run
 
 
 class CudaEngine:
     """Runs many images in batches, while other threads prepare the next ones."""
 
-    def __init__(
-        self, network: Network, weights: Weights, index: int, threads: int, batch: int
-    ) -> None:
+    def __init__(self, model: Model, index: int, threads: int, batch: int) -> None:
         devices.cuda_count()  # With no driver, fail before compiling.
         self.device = f"cuda:{index}"
         self.workers = batch + max(threads, batch)
-        self._network = network
+        self._model = model
         self._index = index
-        self._batch = batch
-        self._entry = compile_portable(network, weights)
+        self._batch = batch if model.takes_batches else 1
+        self._entry = model.for_gpu()
         self._batchers: dict[int, Batcher] = {}
         try:
             # cuDNN and the kernels for this card are found missing only when they are first used.
-            self.runner(many=False)(np.zeros(network.input.shape, np.float32))
+            self.runner(many=False)(model.description.blank())
         except devices.CudaError:
             raise
         except YoloError as error:
             raise devices.CudaError(str(error)) from error
 
     def runner(self, many: bool) -> Run:
+        if many and not self._model.takes_batches:
+            warn("it takes one image at a time. Export with --dynamic-batch.", self._model.path)
         size = self._batch if many else 1
         if size not in self._batchers:
             session = devices.open_cuda_session(self._entry.folder / MODEL, self._index, size)
-            shape = (size, *self._network.input.shape)
-            self._batchers[size] = Batcher(lambda batch: _run(session, batch, self._network), shape)
+            batch = np.stack([self._model.description.blank()] * size)
+            self._batchers[size] = Batcher(self._bound(session, batch), batch)
         return self._batchers[size]
+
+    def _bound(self, session: Session, like: Array) -> Run:
+        """Return a function that runs batches, through one input buffer on the device."""
+        place = ("cuda", self._index) if devices.CUDA in session.get_providers() else ("cpu", 0)
+        with runtime_errors(self._model.path):
+            buffer = onnxruntime.OrtValue.ortvalue_from_shape_and_type(
+                like.shape, like.dtype.type, *place
+            )
+            binding = session.io_binding()
+            binding.bind_ortvalue_input(INPUT, buffer)
+            binding.bind_output(OUTPUT, *place)
+
+        def run(batch: Array) -> Array:
+            with runtime_errors(self._model.path):
+                buffer.update_inplace(batch)
+                binding.synchronize_inputs()
+                session.run_with_iobinding(binding)
+                predictions: Array = binding.copy_outputs_to_cpu()[0]
+            return predictions
+
+        return run
 
 
 class Batcher:
@@ -107,16 +132,16 @@ class Batcher:
     Short batches are padded, because cuDNN plans afresh whenever the shape changes.
     """
 
-    def __init__(self, run: Callable[[Floats], Floats], shape: tuple[int, ...]) -> None:
+    def __init__(self, run: Run, batch: Array) -> None:
         self._run = run
-        self._batch = np.zeros(shape, np.float32)
-        self._waiting: deque[tuple[Floats, Future[Floats]]] = deque()
+        self._batch = batch
+        self._waiting: deque[tuple[Array, Future[Array]]] = deque()
         self._busy = False
         self._changed = threading.Condition()
 
-    def __call__(self, planes: Floats) -> Floats:
-        answer: Future[Floats] = Future()
-        self._waiting.append((planes, answer))
+    def __call__(self, image: Array) -> Array:
+        answer: Future[Array] = Future()
+        self._waiting.append((image, answer))
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: answer.done() or not self._busy)
@@ -133,8 +158,8 @@ class Batcher:
     def _run_waiting(self) -> None:
         jobs = [self._waiting.popleft() for _ in range(min(len(self._waiting), len(self._batch)))]
         try:
-            for slot, (planes, _) in enumerate(jobs):
-                self._batch[slot] = planes
+            for slot, (image, _) in enumerate(jobs):
+                self._batch[slot] = image
             outputs = self._run(self._batch)
         except BaseException as error:  # Each caller raises it, this one included.
             for _, answer in jobs:
@@ -142,9 +167,3 @@ class Batcher:
         else:
             for (_, answer), output in zip(jobs, outputs, strict=False):
                 answer.set_result(output)
-
-
-def _run(session: Session, batch: Floats, network: Network) -> Floats:
-    with runtime_errors(network):
-        output: Floats = session.run(None, {"images": batch})[0]
-    return output

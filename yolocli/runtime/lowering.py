@@ -1,22 +1,21 @@
 """Tensor operations as ONNX nodes. Importing onnx is slow, so only a cache miss comes here."""
 
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from yolocli.errors import YoloError
 from yolocli.network.tensor import BATCH_NORM_EPSILON, Floats, Norm, Stored, Tensor, Window, walk
 from yolocli.network.weights import Weights
+from yolocli.runtime.ort import INPUT, OUTPUT
 
 # Later opsets lack CUDA kernels for Resize, Pad and MaxPool in some releases of ONNX Runtime.
 OPSET = 17
 IR_VERSION = 8
-INPUT, OUTPUT = "images", "predictions"
-
-_INLINE_BYTES = 1024
 
 
 class Graph:
@@ -27,39 +26,60 @@ class Graph:
     in memory.
     """
 
+    inline_bytes = 1024
+
     def __init__(self, weights: Weights | None, path: Path) -> None:
+        self.names: dict[Tensor, str] = {}
+        self.readers: dict[Tensor, list[Tensor]] = defaultdict(list)
         self._nodes: list[NodeProto] = []
         self._constants: list[TensorProto] = []
         self._weights = weights
         self._path = path
         self._data = path.with_suffix(".data")
 
-    def write(self, image: Tensor, output: Tensor, batch: int | str) -> None:
+    def write(
+        self,
+        image: Tensor,
+        output: Tensor,
+        batch: int | str,
+        metadata: dict[str, str] | None = None,
+    ) -> None:
         """Write the graph from `image` to `output`. A `batch` given by name is dynamic."""
-        self._data.write_bytes(b"")
-        names = {image: INPUT}
-        for tensor in walk([output], {image}):
-            sources = [names[source] for source in tensor.inputs]
-            names[tensor] = getattr(self, tensor.op)(tensor, *sources, **tensor.attrs)
+        order = walk([output], {image})
+        for tensor in order:
+            for source in tensor.inputs:
+                self.readers[source].append(tensor)
+        given, self.names[image] = self.enter(image, batch)
+        for tensor in order:
+            self.names[tensor] = self.lower(tensor, [self.names[x] for x in tensor.inputs])
 
-        nodes, needed = [helper.make_node("Identity", [names[output]], [OUTPUT])], {names[output]}
+        last = self.names[output]
+        nodes, needed = [helper.make_node("Identity", [last], [OUTPUT])], {last}
         for node in reversed(self._nodes):
             if node.output[0] in needed:
                 nodes.append(node)
                 needed.update(node.input)
-        constants = [constant for constant in self._constants if constant.name in needed]
-        inputs, outputs = (
-            [helper.make_tensor_value_info(name, TensorProto.FLOAT, (batch, *tensor.shape))]
-            for name, tensor in ((INPUT, image), (OUTPUT, output))
-        )
+        made = helper.make_tensor_value_info(OUTPUT, TensorProto.FLOAT, (batch, *output.shape))
         domains = sorted({node.domain for node in nodes})
         model = helper.make_model(
-            helper.make_graph(nodes[::-1], "darknet", inputs, outputs, constants),
+            helper.make_graph(nodes[::-1], "darknet", [given], [made]),
             opset_imports=[helper.make_opsetid(name, 1 if name else OPSET) for name in domains],
             ir_version=IR_VERSION,
             producer_name="yolocli",
         )
+        while self._constants:
+            if (constant := self._constants.pop()).name in needed:
+                model.graph.initializer.append(constant)
+        helper.set_model_props(model, metadata or {})
         self._path.write_bytes(model.SerializeToString())
+
+    def enter(self, image: Tensor, batch: int | str) -> tuple[ValueInfoProto, str]:
+        """Declare the model's input, and return the name of `image` too."""
+        return helper.make_tensor_value_info(INPUT, TensorProto.FLOAT, (batch, *image.shape)), INPUT
+
+    def lower(self, y: Tensor, sources: list[str]) -> str:
+        name: str = getattr(self, y.op)(y, *sources, **y.attrs)
+        return name
 
     def array(self, y: Tensor, values: Stored | Floats) -> str:
         return self.floats(self._finite(self._read(values), values)[None])
@@ -95,7 +115,7 @@ class Graph:
     def upsample(self, y: Tensor, x: str, factor: int) -> str:
         return self.node(
             "Resize",
-            *(x, "", self.floats([1, 1, factor, factor])),
+            *(x, "", self.constant(np.array([1, 1, factor, factor], np.float32))),
             mode="nearest",
             nearest_mode="floor",
             coordinate_transformation_mode="asymmetric",
@@ -127,10 +147,13 @@ class Graph:
 
     def apply(self, y: Tensor, x: str, function: str) -> str:
         if function == "mish":
-            return self.mish_of_negated(self.node("Neg", x))
+            return self.mish(x)
         if function == "swish":
             return self.node("Mul", x, self.node("Sigmoid", x))
         return self.node(function.title(), x)
+
+    def mish(self, x: str) -> str:
+        return self.mish_of_negated(self.node("Neg", x))
 
     def mish_of_negated(self, z: str) -> str:
         """With s = sigmoid(z), mish(-z) = z - z / ((1 + s * s) / 2). Softplus is far slower."""
@@ -181,7 +204,7 @@ class Graph:
 
     def constant(self, values: NDArray[Any]) -> str:
         name = f"constant{len(self._constants)}"
-        if values.nbytes <= _INLINE_BYTES:
+        if values.nbytes <= self.inline_bytes:
             tensor = numpy_helper.from_array(values, name)
         else:
             kind = helper.np_dtype_to_tensor_dtype(values.dtype)

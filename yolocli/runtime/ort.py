@@ -11,10 +11,11 @@ from onnxruntime import InferenceSession as Session
 
 onnxruntime.disable_telemetry_events()
 
-__all__ = ["Session", "onnxruntime", "open_session", "session_options"]
+__all__ = ["INPUT", "OUTPUT", "Session", "onnxruntime", "open_session", "session_options"]
 
 Provider = str | tuple[str, dict[str, str]]
 CPU = "CPUExecutionProvider"
+INPUT, OUTPUT = "images", "predictions"
 
 
 def session_options(threads: int) -> Any:

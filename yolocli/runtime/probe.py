@@ -4,14 +4,13 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
+from yolocli.cores import usable_cores
 from yolocli.errors import YoloError
 from yolocli.network.graph import read_network
 from yolocli.network.weights import Weights
-from yolocli.parallel import usable_cores
 from yolocli.runtime import devices
 from yolocli.runtime.engine import CpuEngine, CudaEngine
+from yolocli.runtime.model import darknet_model
 from yolocli.runtime.ort import onnxruntime
 
 _CFG = "[net] width=8 height=8 channels=3 [conv] filters=6 size=3 [yolo] classes=1 anchors=1,1"
@@ -29,10 +28,10 @@ def probe_devices() -> list[DeviceStatus]:
         cfg.write_text(_CFG.replace(" ", "\n"))
         network = read_network(cfg)
         zeros.write_bytes(bytes(16 + 4 * network.parameters))
-        weights = Weights(zeros, network)
+        model = darknet_model(network, Weights(zeros, network))
 
         cores = usable_cores()
-        CpuEngine(network, weights, cores).runner(many=False)(np.zeros((3, 8, 8), np.float32))
+        CpuEngine(model, cores).runner(many=False)(model.description.blank())
         found = [
             DeviceStatus("cpu", True, f"{cores} cores, ONNX Runtime {onnxruntime.__version__}")
         ]
@@ -43,7 +42,7 @@ def probe_devices() -> list[DeviceStatus]:
             return [*found, DeviceStatus("cuda", False, reason)]
         for index in range(count):
             try:
-                CudaEngine(network, weights, index, threads=1, batch=1)
+                CudaEngine(model, index, threads=1, batch=1)
                 found.append(DeviceStatus(f"cuda:{index}", True, "ran a test network"))
             except YoloError as error:
                 found.append(DeviceStatus(f"cuda:{index}", False, str(error)))

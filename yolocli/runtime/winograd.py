@@ -17,8 +17,18 @@ Indices = NDArray[np.int32]
 
 # Where the polynomials are evaluated, besides infinity. These keep rounding errors smallest.
 _POINTS = (0, 1, -1, 0.5, -2)
-# Larger tiles have larger kernels to hold and to read. That is counted as this many more tiles.
-_KERNEL_COST = 45
+
+
+class _Costs(NamedTuple):
+    # Larger tiles have larger kernels to hold and to read. That is counted as this many more tiles.
+    kernel: int
+    # The savings grow with channels x filters, and the cost of the transforms with their sum.
+    least_depth: int
+    least_tiles: int
+
+
+# With narrow vectors, arithmetic is dearer beside memory, so more of it is worth saving.
+_NARROW, _WIDE = _Costs(10, 30, 16), _Costs(45, 42, 25)
 
 
 class Winograd(NamedTuple):
@@ -71,13 +81,17 @@ class Winograd(NamedTuple):
         return np.asarray(cells, np.int32)
 
 
-def choose(channels: int, filters: int, rows: int, columns: int) -> Winograd | None:
+def choose(channels: int, filters: int, rows: int, columns: int, vector: int) -> Winograd | None:
     """Return the best tiling for a layer, or None where direct convolution is as quick."""
-    plans = (Winograd(tile, rows, columns) for tile in (2, 3, 4))
-    best = min(plans, key=lambda plan: plan.positions * (math.prod(plan.grid) + _KERNEL_COST))
-    tiles = math.prod(best.grid)
-    # The savings grow with channels x filters, and the cost of the transforms with their sum.
-    deep = channels * filters >= 42 * (channels + filters)
-    return (
-        best if deep and tiles >= 25 and best.positions * tiles < 0.6 * 9 * rows * columns else None
+    costs = _WIDE if vector > 8 else _NARROW
+    if channels * filters < costs.least_depth * (channels + filters):
+        return None
+    tiles = {plan: math.prod(plan.grid) for plan in (Winograd(n, rows, columns) for n in (2, 3, 4))}
+    worthwhile = (
+        plan
+        for plan, count in tiles.items()
+        if count >= costs.least_tiles and plan.positions * count < 0.6 * 9 * rows * columns
+    )
+    return min(
+        worthwhile, key=lambda plan: plan.positions * (tiles[plan] + costs.kernel), default=None
     )

@@ -1,0 +1,119 @@
+"""The peers: a careful detection script, around one of several runtimes.
+
+Usage: peer_detect.py RUNTIME MODEL_FILE... IMAGE_OR_FOLDER
+
+THRESHOLD, DRAW (a folder) and DEVICE may be set in the environment. Parsing options would add to
+the start-up that is being timed.
+"""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+THRESHOLD, NMS = float(os.environ.get("THRESHOLD", 0.25)), 0.45
+DEVICE = os.environ.get("DEVICE", "cpu")
+
+# The input's width and height, and a function from a blob to rows of box, objectness and scores.
+Runtime = tuple[list[int], Callable[[Any], Any]]
+
+
+def opencv(cfg: str, weights: str) -> Runtime:
+    text = Path(cfg).read_text()
+    size = [int(re.findall(rf"(?m)^{key} *= *(\d+)", text)[0]) for key in ("width", "height")]
+    dnn: Any = cv2.dnn  # The stubs are OpenCV 5's, which has no Darknet reader.
+    net = dnn.readNetFromDarknet(cfg, weights)
+    outputs = net.getUnconnectedOutLayersNames()
+
+    def run(blob: Any) -> Any:
+        net.setInput(blob)
+        return np.concatenate([out[out[:, 4] > THRESHOLD] for out in net.forward(outputs)])
+
+    return size, run
+
+
+def openvino(onnx: str) -> Runtime:
+    os.environ["CI"] = "true"  # That turns its telemetry off.
+    import openvino
+
+    model = openvino.Core().compile_model(onnx, "CPU")
+    _, _, height, width = model.input().shape
+    return [width, height], lambda blob: _rows(model(blob, share_outputs=True)[0][0])
+
+
+def onnxruntime(onnx: str) -> Runtime:
+    from yolocli.runtime.ort import CPU, Session, onnxruntime
+
+    provider = CPU if DEVICE == "cpu" else "CUDAExecutionProvider"
+    if provider != CPU:
+        onnxruntime.preload_dlls()
+    session = Session(onnx, providers=[provider])
+    if provider not in session.get_providers():
+        raise SystemExit("CUDA did not load")
+    _, _, height, width = session.get_inputs()[0].shape
+    return [width, height], lambda blob: _rows(session.run(None, {"images": blob})[0][0])
+
+
+def pytorch(cfg: str, weights: str) -> Runtime:
+    import torch
+
+    from yolocli.network.graph import read_network
+    from yolocli.network.weights import Weights
+    from yolocli.train.module import Module
+
+    torch.backends.cudnn.benchmark = True
+    network, device = read_network(Path(cfg)), torch.device(DEVICE)
+    stored = Weights(Path(weights), network)
+    arrays = {array: stored[array] for array in network.stored}
+    half = torch.float32 if DEVICE == "cpu" else torch.float16
+    module = Module(network.input, [network.predictions()], arrays, device, half)
+
+    @torch.inference_mode()
+    def run(blob: Any) -> Any:
+        return _rows(module(torch.from_numpy(blob).to(device))[0][0]).float().cpu().numpy()
+
+    return list(network.size), run
+
+
+def _rows(predictions: Any) -> Any:
+    rows = predictions[:, predictions[4] > THRESHOLD].T
+    rows[:, 5:] *= rows[:, 4:5]
+    return rows
+
+
+def detect(runtime: Runtime, bgr: Any) -> list[dict[str, Any]]:
+    (size, run), (height, width) = runtime, bgr.shape[:2]
+    rows = run(cv2.dnn.blobFromImage(bgr, 1 / 255, size, swapRB=True))
+    box, classes = np.nonzero(rows[:, 5:] > THRESHOLD)
+    scores = rows[box, 5 + classes]
+    xywh = rows[box, :4] * (width, height, width, height)
+    xywh[:, :2] -= xywh[:, 2:] / 2
+    kept = cv2.dnn.NMSBoxesBatched(xywh.tolist(), scores.tolist(), classes.tolist(), THRESHOLD, NMS)
+    return [
+        {"class_id": int(classes[i]), "score": float(scores[i]), "box": xywh[i].tolist()}
+        for i in kept
+    ]
+
+
+def draw(bgr: Any, found: list[dict[str, Any]]) -> Any:
+    for detection in found:
+        x, y, w, h = map(round, detection["box"])
+        cv2.rectangle(bgr, (x, y), (x + w, y + h), (0, 255, 0), 2)
+        cv2.putText(bgr, f"{detection['score']:.2f}", (x, y), 0, 0.6, (0, 255, 0))
+    return bgr
+
+
+if __name__ == "__main__":
+    runtime, source = globals()[sys.argv[1]](*sys.argv[2:-1]), Path(sys.argv[-1])
+    for path in sorted(source.iterdir()) if source.is_dir() else [source]:
+        image = cv2.imread(str(path))
+        found = detect(runtime, image)
+        print(json.dumps({"path": str(path), "detections": found}))
+        if folder := os.environ.get("DRAW"):
+            cv2.imwrite(os.path.join(folder, path.name), draw(image, found))

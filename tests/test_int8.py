@@ -1,0 +1,122 @@
+"""`yolocli export --precision int8`."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from labelsets import run
+from oracle.cases import ANCHORS, HEAD_CASES, LAYER_CASES, conv
+
+from yolocli.export import checking, exporter
+from yolocli.export.calibration import calibrate
+from yolocli.export.graphs import HalfGraph
+from yolocli.export.quantized import QuantizedGraph
+from yolocli.network.tensor import walk
+from yolocli.network.weights import Weights
+from yolocli.runtime.lowering import Graph
+from yolocli.runtime.model import Description
+from yolocli.runtime.ort import open_session, session_options
+
+
+@pytest.fixture
+def export(tmp_path, monkeypatch, photos):
+    monkeypatch.chdir(tmp_path)
+
+    def export(cfg, images=photos):
+        options = "--precision", "int8", "--calibration", images, "-o", "out.onnx"
+        done = run("export", "-m", cfg, *options)
+        assert done.exit_code == 0, done.stderr
+        return json.loads(done.stdout), done.stderr
+
+    return export
+
+
+@pytest.mark.parametrize("name", LAYER_CASES)
+def test_every_layer_survives_fewer_bits(name, tmp_path):
+    network, path = LAYER_CASES[name].write(tmp_path)
+    weights, output = Weights(path, network), network.nodes[-1].output
+    channels, height, width = network.input.shape
+    pixels = np.random.default_rng(0).integers(0, 256, (height, width, channels), np.uint8)
+    described = Description(width, height, channels, False, (), None)
+    tensors = walk([output], {network.input})
+    values = calibrate(network, weights, described, tensors, [lambda: pixels], 1, lambda: None)
+    file = tmp_path / "out.onnx"
+
+    def result(graph, image):
+        graph.write(network.input, output * 2, 1)
+        return open_session(file, session_options(1)).run(None, {"images": image[None]})[0]
+
+    expected = result(Graph(weights, file), described.prepare(pixels)[0])
+    for graph, share in (
+        (HalfGraph(weights, file, tensors), 0.005),
+        (QuantizedGraph(weights, file, tensors, values), 0.05),
+    ):
+        assert np.abs(result(graph, pixels) - expected).mean() <= share * np.abs(expected).max()
+
+
+def test_convolutions_run_on_bytes_and_cannot_overflow_without_vnni(export, model):
+    report, _ = export(model)
+    assert (report["reduced_convolutions"], report["convolutions"]) == (2, 4)
+    assert report["agreement"] > 0.95
+    arrays = map(onnx.numpy_helper.to_array, onnx.load("out.onnx").graph.initializer)
+    largest = max(int(np.abs(array).max()) for array in arrays if array.dtype == np.int8)
+    assert 0 < 2 * 255 * largest < 2**15
+    options = session_options(1)
+    options.optimized_model_filepath = "fused.onnx"
+    open_session(Path("out.onnx"), options)
+    assert [node.op_type for node in onnx.load("fused.onnx").graph.node].count("QLinearConv") == 2
+
+
+def test_layers_stay_in_float_until_it_agrees(export, model, monkeypatch):
+    shares = iter([0.5, 0.99])
+    monkeypatch.setattr(checking, "_share", lambda pairs: next(shares))
+    assert export(model)[0]["reduced_convolutions"] == 1
+
+
+def test_it_says_when_nothing_is_gained(export, model, monkeypatch):
+    monkeypatch.setattr(checking.Reference, "speed_up", lambda *_: 0.9)
+    said = export(model)[1]
+    assert ("int8 gains nothing" in said, "3 images and" in said) == (True, True)
+
+
+def test_it_says_when_there_is_nothing_to_compare(export, tmp_path):
+    case = HEAD_CASES["yolo"]
+    cfg = f"{case.cfg.partition(' [max')[0]}{conv(32)} [yolo] {ANCHORS}"
+    network, weights = case._replace(cfg=cfg).write(tmp_path)
+    values = np.fromfile(weights, np.float32)
+    values[-32 * 17 : -32 * 16] = -20  # The head's biases.
+    values.tofile(weights)
+    report, said = export(network.path)
+    assert (report["agreement"], report["boxes"], "no detections" in said) == (None, 0, True)
+
+
+def test_a_bad_image_is_named_and_nothing_is_written(model, photos, tmp_path):
+    (photos / "empty.jpg").touch()
+    options = "--precision", "int8", "--calibration", photos, "-o", tmp_path / "out.onnx"
+    done = run("export", "-m", model, *options)
+    assert (done.exit_code, "empty.jpg: the file is empty" in done.stderr) == (1, True)
+    assert {path.name for path in tmp_path.iterdir()} == {"model", "photos"}
+
+
+def test_agreement_is_overlap_times_the_ratio_of_scores():
+    # The second box covers half of the first, and has three quarters of its score.
+    pair = np.array([[50, 50, 40, 40, 0.8, 0.8], [40, 50, 20, 40, 0.6, 0.6]])[:, :, None]
+    assert checking._share(pair) == pytest.approx(0.5 * 0.75, abs=1e-3)
+    pair[1, 5] = 1  # For another class.
+    assert checking._share(pair) == pytest.approx(0.5 * 0.6, abs=1e-3)
+    pair[1, 4] = np.nan
+    assert checking._share(pair) == 0
+
+
+def test_a_trained_model_keeps_its_accuracy(export, shared):
+    cfg = shared / "models" / "yolo-fastest-voc.cfg"
+    report, _ = export(cfg, shared / "coco-sample")
+    assert report["agreement"] >= exporter.NEEDED["int8"]
+    assert report["reduced_convolutions"] > 10
+    full, reduced = (
+        json.loads(run("eval", shared / "voc-sample", "-m", model, "--protocol", "voc").stdout)
+        for model in (cfg, "out.onnx")
+    )
+    assert reduced["map"] > full["map"] - 0.01

@@ -1,0 +1,114 @@
+"""The work behind `yolocli export`: find the files and images, and report on the result."""
+
+import json
+import random
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from yolocli.cli import terminal
+from yolocli.cli.process import settle_memory
+from yolocli.cores import usable_cores
+from yolocli.errors import YoloError, counted
+from yolocli.export.exporter import ENOUGH_IMAGES, Exporter, Report
+from yolocli.images import read_image
+from yolocli.models.locate import locate_model
+from yolocli.network.graph import read_network
+from yolocli.network.weights import Weights
+from yolocli.outputs import check_outputs
+from yolocli.runtime.model import darknet_model
+from yolocli.sources import list_images
+
+_MOST_IMAGES = 200
+_ENOUGH_BOXES = 50
+_WORTHWHILE = 1.1
+
+
+def run(output: Path | None, settings: dict[str, Any]) -> None:
+    precision = settings["precision"]
+    files = locate_model(settings["model"], settings["weights"], settings["names"])
+    network = read_network(files.cfg, settings["size"])
+    network.check_detector()
+    ending = "" if precision == "fp32" else f"-{precision}"
+    output = output or Path(f"{files.weights_file().stem}{ending}.onnx")
+    check_outputs([output], files.all, settings["force"])
+    paths = _sample(settings["calibration"])
+    with terminal.download_progress() as progress:
+        files.fetch(progress)
+    weights = Weights(files.weights_file(), network)
+    source = darknet_model(network, weights, files).resizing(settings["resize"])
+    settle_memory()
+    threads = settings["threads"] or usable_cores()
+    with terminal.counter("image", lambda: None) as advance:
+        exporter = Exporter(
+            network, weights, source, precision, settings["dynamic_batch"], threads, advance
+        )
+        report = exporter.write(output, [partial(read_image, path) for path in paths])
+    _print(report, output, precision, len(paths), settings["format_name"])
+
+
+def _sample(sources: Sequence[str]) -> list[str]:
+    """Choose among the images, alike each time."""
+    paths = []
+    for source in list_images(sources):
+        if isinstance(source, YoloError):
+            raise source
+        paths.append(source.path)
+    if sources and not paths:
+        raise YoloError("--calibration gave no images.")
+    return random.Random(0).sample(paths, min(len(paths), _MOST_IMAGES))
+
+
+def _warn(report: Report, images: int) -> None:
+    boxes = report.agreement.boxes
+    if not boxes:
+        terminal.warning(
+            "there were no detections to compare, so the accuracy in int8 is unknown. "
+            "Calibrate on images in which the model finds objects."
+        )
+    elif images < ENOUGH_IMAGES or boxes < _ENOUGH_BOXES:
+        terminal.warning(
+            f"{counted(images, 'image')} and {counted(boxes, 'box')} are too few to judge the "
+            "accuracy in int8. Calibrate on a hundred images or more."
+        )
+    if not report.reduced:
+        terminal.warning("int8 gains nothing: to stay accurate, every layer was left in float.")
+    elif report.speed_up < _WORTHWHILE:
+        terminal.warning(
+            "int8 gains nothing for this model on this processor: it runs at "
+            f"{report.speed_up:.2f}x the speed of the cfg and weights."
+        )
+
+
+def _print(report: Report, output: Path, precision: str, images: int, format_name: str) -> None:
+    share, boxes = report.agreement
+    unknown = precision == "int8" and not boxes
+    if precision == "int8":
+        _warn(report, images)
+    size = output.stat().st_size
+    if format_name == "json":
+        result = {
+            "output": str(output),
+            "precision": precision,
+            "bytes": size,
+            "convolutions": report.convolutions,
+            "reduced_convolutions": report.reduced,
+            "images": images,
+            "boxes": boxes,
+            "agreement": None if unknown else round(share, 6),
+            "speed_up": round(report.speed_up, 2),
+        }
+        click.echo(json.dumps(result))
+        return
+    reduced = f", in {report.reduced} of {report.convolutions} convolutions" * (precision != "fp32")
+    basis = counted(boxes, "box") if images and boxes else "the best guesses"
+    rows = [
+        ("wrote", f"{output} ({size / 1e6:.1f} MB)"),
+        ("precision", precision + reduced),
+        ("agreement", "unknown" if unknown else f"{share:.2%}, on {basis}"),
+        ("speed", f"{report.speed_up:.2f}x that of the cfg and weights, on this CPU"),
+    ]
+    terminal.print_table(rows, "<<")

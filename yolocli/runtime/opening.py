@@ -1,0 +1,41 @@
+"""From the options that name a model to the model, of either kind."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from yolocli.errors import StrPath, YoloError
+from yolocli.models.download import Progress
+from yolocli.models.locate import exported_file, locate_model
+from yolocli.names import read_names
+from yolocli.network.graph import read_network
+from yolocli.network.weights import Weights
+from yolocli.runtime.exported import exported_model
+from yolocli.runtime.model import Model, darknet_model
+
+
+def open_model(
+    model: StrPath | None,
+    weights: StrPath | None,
+    names: StrPath | None,
+    size: tuple[int, int] | None,
+    progress: Progress | None = None,
+    passing: bool = False,
+) -> Model:
+    if path := exported_file(model, weights):
+        return _exported(path, names, size)
+    files = locate_model(model, weights, names)
+    network = read_network(files.cfg, size, quiet=passing)
+    network.check_detector()
+    files.fetch(progress)
+    return darknet_model(network, Weights(files.weights_file(), network, passing=passing), files)
+
+
+def _exported(path: Path, names: StrPath | None, size: tuple[int, int] | None) -> Model:
+    model = exported_model(path)
+    own = model.description
+    if size not in (None, (own.width, own.height)):
+        problem = f"its size is fixed at {own.width}x{own.height}. Export it again with --size."
+        raise YoloError(problem, path)
+    if not names:
+        return model
+    return replace(model, description=replace(own, names=read_names(Path(names), len(own.names))))
