@@ -13,6 +13,7 @@ from harness import (
     PEER,
     YOLOCLI,
     Command,
+    even,
     linked_images,
     measure,
     medians,
@@ -30,8 +31,8 @@ MODELS = {
     "yolo-fastest-1.1-xl-coco": 500,
     "yolov3-tiny": 200,
     "yolov4-tiny": 200,
-    "yolov3": 25,
-    "yolov4": 13,
+    "yolov3": 24,
+    "yolov4": 12,
 }
 API = (
     "import sys, pathlib, yolocli\n"
@@ -102,9 +103,7 @@ def column(name: str, options: argparse.Namespace, scratch: Path) -> dict[str, s
 
     commands, notes = programs(name, options, scratch)
     count = MODELS.get(name, 25) * options.scale
-    counts = [
-        1 + 2 * round(count * (_DARKNET_SHARE if k == "Darknet" else 1) / 2 + 0.5) for k in commands
-    ]
+    counts = [even(count * (_DARKNET_SHARE if key == "Darknet" else 1)) for key in commands]
     for key, command in commands.items():
         if key.startswith("yolocli, ") and key != "yolocli, Python":  # To fill the cache.
             measure([*command, images(1)])

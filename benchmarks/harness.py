@@ -1,5 +1,6 @@
 """Timing whole processes, and making inputs for them."""
 
+import math
 import os
 import shutil
 import statistics
@@ -13,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from yolocli.cores import usable_cores
 from yolocli.models.catalog import BUILT_IN, BUILT_IN_WEIGHTS, CATALOG, CFG_FOLDER
 from yolocli.network.graph import read_network
 
@@ -60,6 +62,11 @@ def medians(commands: Sequence[Command], repeats: int) -> list[Cost]:
     ]
 
 
+def even(count: float) -> int:
+    """Round up to whole rounds of one image for each core, so that no core idles at the end."""
+    return math.ceil(max(count, 2) / usable_cores()) * usable_cores()
+
+
 def linked_images(source: Path | list[Path], count: int, folder: Path) -> Path:
     """Fill `folder` with `count` links to images, or to the JPEGs below `source`, in a cycle."""
     images = source if isinstance(source, list) else sorted(source.absolute().rglob("*.jpg"))
@@ -87,11 +94,14 @@ def seeded_weights(cfg: Path, path: Path) -> Path:
     """Write random weights for a stock network. Like trained ones, they see mostly background."""
     network, random = read_network(cfg), np.random.default_rng(0)
     before_heads = {node.index - 1 for _, node in network.heads}
+    # Unless these are damped, each shortcut doubles the signal until every score is 0 or 1.
+    branches = {node.index - 1 for node in network.nodes if node.section.name == "shortcut"}
     with path.open("wb") as stream:
         stream.write(np.array([0, 2, 5, 0, 0], "<i4").tobytes())
         for array in network.stored:
             if array.role == "kernel":
                 values = random.normal(0, (array.shape[0] / array.size) ** 0.5, array.size)
+                values *= 0.2 if array.layer in branches else 1
             elif array.layer in before_heads:
                 values = np.full(array.size, -4.0)
             else:

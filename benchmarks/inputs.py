@@ -9,6 +9,7 @@ from harness import (
     PEER,
     YOLOCLI,
     Command,
+    even,
     linked_images,
     measure,
     medians,
@@ -36,7 +37,7 @@ _OPENCV_CANNOT_READ = ("yolov1", "yolo9000")
 
 def row(case: str, options: argparse.Namespace, scratch: Path) -> list[str]:
     name, size, suffix, count, settings = CASES[case]
-    count = 1 + 2 * round(count * options.scale / 2 + 0.5)
+    count = even(count * options.scale)
     originals = sorted((options.data / "coco-sample").rglob("*.jpg"))[: 6 if size else 40]
     for original in originals:
         image = Image.open(original).convert("RGB")

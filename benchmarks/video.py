@@ -34,7 +34,7 @@ FRAMES, RATE = 250, 25
 def encode(source: Path, target: Path, size: tuple[int, int], frames: int) -> Path:
     with av.open(source) as reader, av.open(target, "w") as writer:
         stream = writer.add_stream("libx264", RATE, {"preset": "fast", "crf": "20"})
-        stream.width, stream.height = size
+        stream.codec_context.width, stream.codec_context.height = size
         pictures = cycle(islice(reader.decode(video=0), 50, 50 + FRAMES))
         for index, picture in enumerate(islice(pictures, frames)):
             picture.pts, picture.time_base, picture.pict_type = index, Fraction(1, RATE), 0
@@ -72,7 +72,8 @@ def live_delays(command: Command, clip: Path, seconds: float) -> list[tuple[floa
                 stream = writer.add_stream(
                     "libx264", RATE, {"preset": "ultrafast", "tune": "zerolatency", "g": "25"}
                 )
-                stream.width, stream.height = pictures[0].width, pictures[0].height
+                context = stream.codec_context
+                context.width, context.height = pictures[0].width, pictures[0].height
                 start = time.monotonic()
                 for index, picture in enumerate(
                     islice(cycle(pictures), round((seconds + 5) * RATE))

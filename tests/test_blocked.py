@@ -58,7 +58,7 @@ def test_random_networks(tmp_path_factory, data):
     [(13, 13, 2, "leaky"), (26, 25, 3, "mish"), (53, 38, 4, "relu6"), (20, 12, 2, "linear")],
 )
 def test_winograd_equals_direct_convolution(width, height, tile, activation, tmp_path):
-    assert winograd.choose(130, 140, height, width, 16).tile == tile
+    assert winograd.choose(130, 140, height, width, winograd.SPARING).tile == tile
     deep = conv(140, "size=3 pad=1 batch_normalize=1", activation)
     output = run(tmp_path, net(width, height) + conv(130) + deep + " [shortcut] from=-2")
     assert output.std() > 0.1

@@ -84,7 +84,7 @@ class QuantizedGraph(ReducedGraph):
         matrix = matrix * per_input(gains)
         if y not in self._reduced or x not in self._grids:
             return super().convolve(y, x, matrix, offset, window)
-        own = self._even_out(y)
+        own = self._even_out(y).astype(np.float32)
         matrix, offset = matrix / own.reshape(-1, 1, 1, 1), offset / own
 
         step = self._grids[x].step

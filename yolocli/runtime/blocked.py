@@ -29,6 +29,9 @@ class BlockedGraph(Graph):
     def __init__(self, weights: Weights | None, path: Path, block: int) -> None:
         super().__init__(weights, path)
         self._block = block
+        # With narrow vectors, arithmetic is dear beside memory, which a small network has to spare.
+        small = not weights or sum(array.size for array in weights.present) < 25_000_000
+        self._costs = winograd.EAGER if block <= 8 and small else winograd.SPARING
         self._twins: dict[str, str] = {}
         self._done: set[Tensor] = set()  # Activations that their convolution has applied.
         # Convolutions with no activation, which can add a shortcut as they go.
@@ -49,7 +52,7 @@ class BlockedGraph(Graph):
         settings = geometry(window) | {"dilations": [window.dilation] * 2}
         plan = None
         if window == Window(3, (1, 1), (1, 1)) and groups == 1 and inputs >= block:
-            plan = winograd.choose(inputs, filters, y.shape[1], y.shape[2], block)
+            plan = winograd.choose(inputs, filters, y.shape[1], y.shape[2], self._costs)
         if plan:
             result = self._winograd(self._blocked(source, x), matrix, offset, plan)
             if activation:

@@ -19,7 +19,7 @@ Indices = NDArray[np.int32]
 _POINTS = (0, 1, -1, 0.5, -2)
 
 
-class _Costs(NamedTuple):
+class Costs(NamedTuple):
     # Larger tiles have larger kernels to hold and to read. That is counted as this many more tiles.
     kernel: int
     # The savings grow with channels x filters, and the cost of the transforms with their sum.
@@ -27,8 +27,7 @@ class _Costs(NamedTuple):
     least_tiles: int
 
 
-# With narrow vectors, arithmetic is dearer beside memory, so more of it is worth saving.
-_NARROW, _WIDE = _Costs(10, 30, 16), _Costs(45, 42, 25)
+SPARING, EAGER = Costs(45, 42, 25), Costs(10, 30, 16)
 
 
 class Winograd(NamedTuple):
@@ -81,9 +80,8 @@ class Winograd(NamedTuple):
         return np.asarray(cells, np.int32)
 
 
-def choose(channels: int, filters: int, rows: int, columns: int, vector: int) -> Winograd | None:
+def choose(channels: int, filters: int, rows: int, columns: int, costs: Costs) -> Winograd | None:
     """Return the best tiling for a layer, or None where direct convolution is as quick."""
-    costs = _WIDE if vector > 8 else _NARROW
     if channels * filters < costs.least_depth * (channels + filters):
         return None
     tiles = {plan: math.prod(plan.grid) for plan in (Winograd(n, rows, columns) for n in (2, 3, 4))}
