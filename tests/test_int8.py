@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import onnx
@@ -67,6 +68,15 @@ def test_convolutions_run_on_bytes_and_cannot_overflow_without_vnni(export, mode
     options.optimized_model_filepath = "fused.onnx"
     open_session(Path("out.onnx"), options)
     assert [node.op_type for node in onnx.load("fused.onnx").graph.node].count("QLinearConv") == 2
+
+
+def test_it_is_checked_on_images_that_did_not_set_its_ranges(export, model, monkeypatch):
+    spies = {name: Mock(wraps=getattr(exporter, name)) for name in ("calibrate", "Reference")}
+    for name, spy in spies.items():
+        monkeypatch.setattr(exporter, name, spy)
+    export(model)
+    fitted, checked = spies["calibrate"].call_args.args[4], spies["Reference"].call_args.args[1]
+    assert (len(fitted), len(checked), len({*fitted, *checked})) == (2, 1, 3)
 
 
 def test_layers_stay_in_float_until_it_agrees(export, model, monkeypatch):

@@ -13,7 +13,7 @@ from yolocli.cli import terminal
 from yolocli.cli.process import settle_memory
 from yolocli.cores import usable_cores
 from yolocli.errors import YoloError, counted
-from yolocli.export.exporter import ENOUGH_IMAGES, Exporter, Report
+from yolocli.export.exporter import Exporter, Report
 from yolocli.images import read_image
 from yolocli.models.locate import locate_model
 from yolocli.network.graph import read_network
@@ -23,7 +23,7 @@ from yolocli.runtime.model import darknet_model
 from yolocli.sources import list_images
 
 _MOST_IMAGES = 200
-_ENOUGH_BOXES = 50
+_ENOUGH_IMAGES, _ENOUGH_BOXES = 20, 50
 _WORTHWHILE = 1.1
 
 
@@ -69,7 +69,7 @@ def _warn(report: Report, images: int) -> None:
             "there were no detections to compare, so the accuracy in int8 is unknown. "
             "Calibrate on images in which the model finds objects."
         )
-    elif images < ENOUGH_IMAGES or boxes < _ENOUGH_BOXES:
+    elif images < _ENOUGH_IMAGES or boxes < _ENOUGH_BOXES:
         terminal.warning(
             f"{counted(images, 'image')} and {counted(boxes, 'box')} are too few to judge the "
             "accuracy in int8. Calibrate on a hundred images or more."

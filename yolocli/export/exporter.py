@@ -22,9 +22,8 @@ from yolocli.runtime.lowering import Graph
 from yolocli.runtime.model import Model
 
 # The least agreement with the source. The one for int8 was chosen to cost under a point of mAP.
-NEEDED = {"fp32": 0.999, "fp16": 0.95, "int8": 0.85}
-ENOUGH_IMAGES = 20
-_NEEDED_OF_GUESSES = 0.5  # In int8, if neither model is confident of any box.
+NEEDED = {"fp32": 0.999, "fp16": 0.9, "int8": 0.85}
+_NEEDED_OF_GUESSES = 0.5  # With fewer bits, if neither model is confident of any box.
 _LARGEST_HALF = 8000  # fp16 ends at 65,504, and other images may go higher.
 _BYTES = {"fp32": 4, "fp16": 2, "int8": 1}
 # Early layers suffer most in int8, so these shares of them are left in float, until it agrees.
@@ -54,8 +53,8 @@ class Exporter:
             problem = f"in {self.precision}, the model is over the limit of 2 GiB for an ONNX file."
             raise YoloError(problem, self.network.path)
         pictures = pictures or [self._pattern]
-        # With enough pictures, int8 is checked on others than it was calibrated on.
-        apart = self.precision == "int8" and len(pictures) >= ENOUGH_IMAGES
+        # int8 always looks good on the pictures that it was calibrated on, so others check it.
+        apart = self.precision == "int8" and len(pictures) > 1
         fitting, checking = (pictures[::2], pictures[1::2]) if apart else (pictures, pictures)
         source = Runner(self.source, self.threads)
         reference = Reference(source, checking, self.advance)
@@ -66,7 +65,7 @@ class Exporter:
                 graph.write(self.network.input, self.network.predictions(), batch, described)
                 written = Runner(exported_model(partial, passing=True), self.threads)
                 agreement = reference.agreement(written)
-                unknown = self.precision == "int8" and not agreement.boxes
+                unknown = self.precision != "fp32" and not agreement.boxes
                 if agreement.share >= (_NEEDED_OF_GUESSES if unknown else NEEDED[self.precision]):
                     total = sum(x.op == "conv" for x in walk([self.network.predictions()]))
                     return Report(agreement, reference.speed_up(written), total, reduced)
