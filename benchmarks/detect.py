@@ -14,9 +14,9 @@ from harness import (
     YOLOCLI,
     Command,
     even,
+    folder_costs,
     linked_images,
     measure,
-    medians,
     model_files,
     print_header,
     print_row,
@@ -107,19 +107,12 @@ def column(name: str, options: argparse.Namespace, scratch: Path) -> dict[str, s
     for key, command in commands.items():
         if key.startswith("yolocli, ") and key != "yolocli, Python":  # To fill the cache.
             measure([*command, images(1)])
-    # Each program runs on one image and on many, in turn with the others.
-    runs = [
-        [*c, images(n)]
-        for c, many in zip(commands.values(), counts, strict=True)
-        for n in (1, many)
-    ]
-    costs = medians(runs, options.repeats)
-    ones, manys = costs[::2], costs[1::2]
-    times = [(m.seconds - o.seconds) / (n - 1) for o, m, n in zip(ones, manys, counts, strict=True)]
+    costs = folder_costs(list(zip(commands.values(), counts, strict=True)), images, options.repeats)
+    peer_time, peer_one, _ = costs[0]
     cells = {"Darknet, in a folder": "skipped: no $DARKNET"} if not options.gpu_peers else {}
-    for key, one, many, time in zip(commands, ones, manys, times, strict=True):
-        cells[f"{key}, in a folder"] = f"{1000 * time:.1f} ms, {times[0] / time:.2f}x"
-        cells[f"{key}, one image"] = f"{one.seconds:.2f} s, {ones[0].seconds / one.seconds:.2f}x"
+    for key, (time, one, many) in zip(commands, costs, strict=True):
+        cells[f"{key}, in a folder"] = f"{time:.1f} ms, {peer_time / time:.2f}x"
+        cells[f"{key}, one image"] = f"{one.seconds:.2f} s, {peer_one.seconds / one.seconds:.2f}x"
         cells[f"{key}, peak memory"] = f"{many.megabytes:.0f} MB"
     return cells | notes
 
@@ -142,7 +135,6 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             os.environ |= {"YOLOCLI_CACHE": f"{scratch}/cache", "DEVICE": options.device}
             cells = column(name, options, Path(scratch))
-        print(name, cells, file=sys.stderr)
         for key, cell in cells.items():
             rows[key].append(cell)
     print_header("", *options.models)

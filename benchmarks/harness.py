@@ -7,7 +7,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
@@ -59,6 +59,20 @@ def medians(commands: Sequence[Command], repeats: int) -> list[Cost]:
     return [
         Cost(*map(statistics.median, zip(*costs, strict=True)))
         for costs in zip(*rounds, strict=True)
+    ]
+
+
+def folder_costs(
+    runs: Sequence[tuple[Command, int]], images: Callable[[int], Path], repeats: int
+) -> list[tuple[float, Cost, Cost]]:
+    """Run each command on one image and on its count of them, in turn with the others.
+
+    Return the milliseconds an image without start-up, and the costs of both runs.
+    """
+    costs = medians([[*command, images(n)] for command, count in runs for n in (1, count)], repeats)
+    return [
+        (1000 * (many.seconds - one.seconds) / (count - 1), one, many)
+        for (_, count), one, many in zip(runs, costs[::2], costs[1::2], strict=True)
     ]
 
 

@@ -10,9 +10,9 @@ from harness import (
     YOLOCLI,
     Command,
     even,
+    folder_costs,
     linked_images,
     measure,
-    medians,
     model_files,
     print_header,
     print_row,
@@ -43,7 +43,10 @@ def row(case: str, options: argparse.Namespace, scratch: Path) -> list[str]:
         image = Image.open(original).convert("RGB")
         (image.resize(size) if size else image).save(scratch / f"{original.stem}.{suffix}")
     sources = sorted(scratch.glob(f"*.{suffix}"))
-    folders = [linked_images(sources, n, scratch / str(n)) for n in (1, count)]
+
+    def images(count: int) -> Path:
+        return linked_images(sources, count, scratch / str(count))
+
     (scratch / "drawn").mkdir()
     cfg, weights = model_files(name, options.data, scratch)
     ours: list[object] = [YOLOCLI, "detect", "-m", cfg, "--weights", weights, "--force"]
@@ -57,14 +60,11 @@ def row(case: str, options: argparse.Namespace, scratch: Path) -> list[str]:
         thresh = f"[yolo]\nthresh={settings.get('THRESHOLD', 0.2)}"
         (scratch / "peer.cfg").write_text(cfg.read_text().replace("[yolo]", thresh))
         programs.append([*peer, options.peers, PEER, "opencv", scratch / "peer.cfg", weights])
-    measure([*ours, folders[0]])
-    costs = medians([[*p, folder] for p in programs for folder in folders], options.repeats)
-    mine, *theirs = (
-        1000 * (many.seconds - one.seconds) / (count - 1)
-        for one, many in zip(costs[::2], costs[1::2], strict=True)
-    )
+    measure([*ours, images(1)])
+    costs = folder_costs([(program, count) for program in programs], images, options.repeats)
+    (mine, _, many), theirs = costs[0], [time for time, _, _ in costs[1:]]
     versus = [f"{theirs[0]:.1f}", f"{theirs[0] / mine:.1f}x"] if theirs else ["cannot run it", ""]
-    return [case, f"{mine:.1f}", *versus, f"{costs[1].megabytes:.0f}"]
+    return [case, f"{mine:.1f}", *versus, f"{many.megabytes:.0f}"]
 
 
 def scaling(options: argparse.Namespace, scratch: Path) -> None:

@@ -47,6 +47,13 @@ def assert_same_boxes(detector, reference, count=11):
     assert np.mean(twins) >= 0.99
 
 
+def stand_in_for_the_gpu(monkeypatch):
+    monkeypatch.setattr(devices, "cuda_count", lambda: 1)
+    monkeypatch.setattr(
+        devices, "open_cuda_session", lambda path, *_: open_session(path, session_options(1))
+    )
+
+
 @pytest.fixture
 def card_without_driver(monkeypatch):
     monkeypatch.setattr(devices, "has_nvidia_card", lambda: True)
@@ -81,10 +88,7 @@ def test_a_session_that_lands_on_the_cpu_is_a_failure(model, monkeypatch, capsys
 
 @pytest.mark.parametrize("name", ["yolo", "gaussian-center", "region", "v1"])
 def test_the_batched_path_with_a_cpu_session_in_place_of_the_gpus(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(devices, "cuda_count", lambda: 1)
-    monkeypatch.setattr(
-        devices, "open_cuda_session", lambda path, *_: open_session(path, session_options(1))
-    )
+    stand_in_for_the_gpu(monkeypatch)
     network, _ = HEAD_CASES[name].write(tmp_path)
     assert_same_boxes(
         Detector(network.path, device="cuda", batch=4), Detector(network.path, device="cpu")
@@ -94,10 +98,7 @@ def test_the_batched_path_with_a_cpu_session_in_place_of_the_gpus(name, tmp_path
 @pytest.mark.parametrize("real", [False, pytest.param(True, marks=pytest.mark.cuda)])
 def test_fp16_in_batches_of_bytes(real, model, tmp_path, monkeypatch):
     if not real:
-        monkeypatch.setattr(devices, "cuda_count", lambda: 1)
-        monkeypatch.setattr(
-            devices, "open_cuda_session", lambda path, *_: open_session(path, session_options(1))
-        )
+        stand_in_for_the_gpu(monkeypatch)
     path = tmp_path / "half.onnx"
     run("export", "-m", model, "--precision", "fp16", "--dynamic-batch", "-o", path)
     assert_same_boxes(

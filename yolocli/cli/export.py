@@ -9,7 +9,9 @@ from yolocli.cli import options
 @click.command()
 @options.model_options
 @options.resize_option
-@click.option("-o", "--output", type=options.FILE, help="[default: the model's name, with .onnx]")
+@click.option(
+    "-o", "--output", type=options.FILE, help="[default: after the weights and the precision]"
+)
 @click.option(
     "--precision",
     type=click.Choice(["fp32", "fp16", "int8"], case_sensitive=False),

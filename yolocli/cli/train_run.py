@@ -111,7 +111,7 @@ def _set_up(source: Path, reading: dict[str, Any], settings: dict[str, Any]) -> 
         cfg, arrays = plan.starting_point(files, train, recipe)
 
     network = plan.network_of(cfg)
-    smaller = plan.smaller_networks(cfg, network.size, recipe.start_size)
+    smaller = plan.smaller_networks(cfg, network, recipe.start_size)
     learner = Learner(network, arrays, device, precision, plan.frozen_layers(network, recipe))
     loader = Loader(train.images, Augmenter.of(network), network.net.channels, recipe.seed, threads)
     with terminal.counter("image", lambda: len(train.images) + len(valid.images)) as advance:

@@ -33,7 +33,7 @@ class Runner:
     def __init__(self, model: Model, threads: int) -> None:
         self.description = model.description
         self._threads = threads
-        self._engine = CpuEngine(model, threads)
+        self._engine = CpuEngine(model, threads)  # Its temporary files last as long as it does.
         self._run = self._engine.runner(many=True)
 
     def predictions(self, pictures: Sequence[Picture]) -> Iterator[Array]:

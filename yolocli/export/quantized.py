@@ -12,7 +12,7 @@ from yolocli.export.calibration import Values
 from yolocli.export.graphs import ReducedGraph
 from yolocli.network.tensor import Floats, Tensor, Window
 from yolocli.network.weights import Weights
-from yolocli.runtime.lowering import Graph, geometry
+from yolocli.runtime.lowering import Graph
 
 # Without VNNI, x86 adds two products of a byte and a weight in 16 bits. This cannot overflow.
 _LARGEST_WEIGHT = 64
@@ -105,10 +105,7 @@ class QuantizedGraph(ReducedGraph):
 
         kernel = stored(levels.astype(np.int8), steps)
         bias = stored(np.rint(corrected / (steps * step)).astype(np.int32), steps * step)
-        dilations = [window.dilation] * 2
-        return self.node(
-            "Conv", x, kernel, bias, group=groups, dilations=dilations, **geometry(window)
-        )
+        return self.conv_node(x, kernel, bias, groups, window)
 
     def _even_out(self, y: Tensor) -> Array:
         """Choose gains that bring a convolution's channels to like ranges, since they share a grid.

@@ -48,10 +48,10 @@ def exported_model(path: Path, passing: bool = False) -> Model:
     with reporting(path):
         if path.stat().st_size > MAX_BYTES:
             raise YoloError(f"the file is over ONNX's limit of {MAX_BYTES:,} bytes.", path)
-        content = digest([path], code_digest())
+        content = None if passing else digest([path], code_digest())
 
     def key(purpose: str) -> str | None:
-        return None if passing else digest([], f"{content} {purpose}")
+        return content and digest([], f"{content} {purpose}")
 
     def summarise(folder: Path) -> None:
         (folder / _SUMMARY).write_text(json.dumps(_summary(path)))

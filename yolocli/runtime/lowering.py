@@ -105,9 +105,13 @@ class Graph:
 
     def convolve(self, y: Tensor, x: str, matrix: Floats, offset: Floats, window: Window) -> str:
         groups = y.inputs[0].shape[0] // matrix.shape[1]
-        arrays = self.floats(matrix), self.floats(offset)
+        return self.conv_node(x, self.floats(matrix), self.floats(offset), groups, window)
+
+    def conv_node(self, x: str, kernel: str, bias: str, groups: int, window: Window) -> str:
         dilations = [window.dilation] * 2
-        return self.node("Conv", x, *arrays, group=groups, dilations=dilations, **geometry(window))
+        return self.node(
+            "Conv", x, kernel, bias, group=groups, dilations=dilations, **geometry(window)
+        )
 
     def pool(self, y: Tensor, x: str, kind: str, window: Window) -> str:
         return self.node("MaxPool" if kind == "max" else "AveragePool", x, **geometry(window))

@@ -91,14 +91,14 @@ def network_of(cfg: bytes, size: tuple[int, int] | None = None) -> Network:
         return read_network(path, size, quiet=True)
 
 
-def smaller_networks(cfg: bytes, size: tuple[int, int], start: int | None) -> list[Network]:
-    """Return the network at each size that it takes, from a longer side of `start` up to `size`."""
-    found = []
+def smaller_networks(cfg: bytes, full: Network, start: int | None) -> list[Network]:
+    """Return the network at each size that it takes, from a longer side of `start` up to `full`."""
+    found, size = [], full.size
     for longer in range(_SIZE_STEP, max(size), _SIZE_STEP):
         if start and longer >= start:
             w, h = (max(round(n * longer / max(size) / _SIZE_STEP), 1) * _SIZE_STEP for n in size)
             with suppress(YoloError):
-                if (network := network_of(cfg, (w, h))).stored == network_of(cfg).stored:
+                if (network := network_of(cfg, (w, h))).stored == full.stored:
                     found.append(network)
     if start and not found:
         raise YoloError(

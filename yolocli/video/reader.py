@@ -45,6 +45,7 @@ class Clip:
         if self.stream.codec_context is None:
             raise YoloError("there is no decoder for its kind of video.", address.shown)
         self.stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+        # Multiplying turns PyAV's own kind of ratio into a Fraction.
         self.rate = Fraction(1) * (self.stream.guessed_rate or self.stream.average_rate or 25)
         self.time_base = Fraction(1) * (self.stream.time_base or 1 / self.rate)
         self.begins = Fraction(self.container.start_time or 0, av.time_base)
