@@ -7,7 +7,7 @@ from yolocli.draw import class_colour, draw_boxes
 
 def drawn(side, xyxy, name="cat"):
     boxes = Boxes(np.array([xyxy]) * side, np.array([0]), np.array([0.9]))
-    return np.asarray(draw_boxes(np.full((side, side, 3), 128, np.uint8), boxes, [name]))
+    return draw_boxes(np.full((side, side, 3), 128, np.uint8), boxes, [name])
 
 
 @pytest.mark.parametrize("side", [200, 640, 4000])
@@ -33,3 +33,10 @@ def test_a_name_that_no_font_has_is_drawn_as_its_number():
 
 def test_every_class_of_coco_has_its_own_colour():
     assert len({class_colour(class_id) for class_id in range(80)}) == 80
+
+
+@pytest.mark.parametrize("side", [1, 8, 200])
+def test_a_box_beyond_the_picture_does_not_wrap_around(side):
+    picture = drawn(side, [-0.5, -0.5, 0.4, 0.4])
+    assert (picture != 128).any()
+    assert side < 200 or (picture[100:] == 128).all() & (picture[:, 100:] == 128).all()

@@ -4,6 +4,7 @@ import colorsys
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from yolocli.boxes import Boxes
@@ -26,12 +27,13 @@ def draw_boxes(
     names: Sequence[str],
     notes: Sequence[str] | None = None,
     colours: Sequence[Colour] | None = None,
-) -> Image.Image:
-    """Return an annotated copy. See `patches` for the arguments."""
-    image = Image.fromarray(pixels)
-    for area, fill in patches(image.size, boxes, names, notes, colours):
-        image.paste(fill, area)
-    return image
+) -> Pixels:
+    """Draw on the pixels themselves, or on a copy if they are read-only. See `patches`."""
+    picture = np.require(pixels, requirements="W")
+    height, width = picture.shape[:2]
+    for area, fill in patches((width, height), boxes, names, notes, colours):
+        picture[area] = fill
+    return picture
 
 
 def patches(
@@ -40,10 +42,11 @@ def patches(
     names: Sequence[str],
     notes: Sequence[str] | None = None,
     colours: Sequence[Colour] | None = None,
-) -> Iterator[tuple[tuple[int, int, int, int], Colour | Image.Image]]:
-    """Yield the xyxy areas to fill, in order. Lines and letters grow with the picture.
+) -> Iterator[tuple[tuple[slice, slice], Pixels]]:
+    """Yield the rows and columns to fill, in order, each with a colour or with RGB pixels.
 
-    Unless `notes` and `colours` are given, a box gets its score and its class's colour.
+    Lines and letters grow with the picture. Unless `notes` and `colours` are given, a box gets its
+    score and its class's colour.
     """
     scale = (size[0] * size[1]) ** 0.5
     line, letters = max(round(scale / 300), 1), max(round(scale / 46), 11)
@@ -52,13 +55,14 @@ def patches(
     colours = colours or [class_colour(class_id) for class_id in class_ids]
     for (x1, y1, x2, y2), colour in zip(corners, colours, strict=True):
         x2, y2 = max(x2, x1 + line), max(y2, y1 + line)
-        for edge in (
+        for left, top, right, bottom in (
             (x1, y1, x2, y1 + line),
             (x1, y2 - line, x2, y2),
             (x1, y1, x1 + line, y2),
             (x2 - line, y1, x2, y2),
         ):
-            yield edge, colour
+            area = np.s_[max(top, 0) : max(bottom, 0), max(left, 0) : max(right, 0)]
+            yield area, np.array(colour, np.uint8)
 
     # Labels go over all the boxes. The first ones choose their places first and are pasted last.
     placed: list[tuple[Image.Image, tuple[int, int]]] = []
@@ -68,7 +72,8 @@ def patches(
         label = _label(names[class_id], class_id, note, colour, letters)
         placed.append((label, _place(label, x1, y1, y2, size, placed[-64:])))
     for label, (x, y) in reversed(placed):
-        yield (x, y, x + label.width, y + label.height), label
+        inside = np.asarray(label)[: size[1] - y, : size[0] - x]
+        yield np.s_[y : y + inside.shape[0], x : x + inside.shape[1]], inside
 
 
 def class_colour(class_id: int) -> Colour:

@@ -9,7 +9,7 @@ import simplejpeg
 from numpy.typing import NDArray
 from PIL import Image
 
-from yolocli.errors import StrPath
+from yolocli.errors import StrPath, YoloError
 from yolocli.files import atomic_write
 from yolocli.headers import DRAWN_NOTE, exif_orientation, open_image
 
@@ -18,6 +18,10 @@ Pixels = NDArray[np.uint8]
 # libjpeg's warnings that mean part of the picture is missing. It would fill that part with grey.
 _LOST_DATA = re.compile("premature end|bad huffman|bad arithmetic|instead of rst", re.IGNORECASE)
 _JPEG_END = b"\xff\xd9"
+# A comment segment, and its place: after the start marker and the JFIF segment.
+_JPEG_NOTE = b"\xff\xfe" + (2 + len(DRAWN_NOTE)).to_bytes(2) + DRAWN_NOTE.encode()
+_JFIF_END = 20
+_LONGEST_JPEG = 65_500
 
 
 def read_image(path: StrPath) -> Pixels:
@@ -57,17 +61,23 @@ def with_channels(pixels: Pixels, channels: int) -> Pixels:
     return np.asarray(cv2.cvtColor(pixels, code), np.uint8).reshape(*pixels.shape[:2], channels)
 
 
-def write_image(path: Path, image: Image.Image) -> None:
-    """Save as the JPEG or PNG that the suffix asks for."""
+def write_image(path: Path, image: Pixels | Image.Image) -> None:
+    """Save RGB as the JPEG or PNG that the suffix asks for, noting that yolocli made it."""
+    pixels = np.asarray(image)
     with atomic_write(path) as stream:
         if path.suffix.lower() == ".png":
             from PIL.PngImagePlugin import PngInfo
 
             notes = PngInfo()
             notes.add_text("comment", DRAWN_NOTE)
-            image.save(stream, "PNG", compress_level=1, pnginfo=notes)
+            Image.fromarray(pixels).save(stream, "PNG", compress_level=1, pnginfo=notes)
+        elif max(pixels.shape) > _LONGEST_JPEG:
+            raise YoloError(f"a JPEG cannot have a side over {_LONGEST_JPEG:,} pixels.", path)
         else:
-            image.save(stream, "JPEG", quality=92, subsampling=0, comment=DRAWN_NOTE)
+            # Halved colour would smear the thin lines of a small picture.
+            sampling = "420" if pixels.size > 3 * 10**6 else "444"
+            data = simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), 92, "RGB", sampling)
+            stream.writelines([data[:_JFIF_END], _JPEG_NOTE, data[_JFIF_END:]])
 
 
 def _decode_jpeg(stream: IO[bytes]) -> Pixels | None:

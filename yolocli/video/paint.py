@@ -27,15 +27,12 @@ def painted(
     y[:height, :width], u[:], v[:] = luma, *chroma
     y[height:, :width], y[:, width:] = y[height - 1, :width], y[:, width - 1 : width]
 
-    for (x1, y1, x2, y2), fill in patches(size, boxes, names):
-        yuv = (np.asarray(fill) @ _matrix(frame.colorspace) + (16.5, 128.5, 128.5)).astype(np.uint8)
-        x2, y2 = min(x2, width), min(y2, height)
-        x1, y1 = max(x1, 0), max(y1, 0)
-        if x1 < x2 and y1 < y2:
-            y[y1:y2, x1:x2] = yuv[: y2 - y1, : x2 - x1, 0] if yuv.ndim > 1 else yuv[0]
-            # A label is one colour with black or white letters, so its corner gives all the chroma.
-            area = np.s_[y1 // 2 : (y2 + 1) // 2, x1 // 2 : (x2 + 1) // 2]
-            u[area], v[area] = yuv.reshape(-1, 3)[0, 1:]
+    for area, fill in patches(size, boxes, names):
+        yuv = (fill @ _matrix(frame.colorspace) + (16.5, 128.5, 128.5)).astype(np.uint8)
+        y[area] = yuv[..., 0]
+        # A label is one colour with black or white letters, so its corner gives all the chroma.
+        halved = tuple(slice(side.start // 2, (side.stop + 1) // 2) for side in area)
+        u[halved], v[halved] = yuv.reshape(-1, 3)[0, 1:]
 
     source = frame.picture
     output.colorspace, output.color_range = frame.colorspace, LIMITED_RANGE

@@ -11,7 +11,7 @@ from yolocli.data.evaluation.matching import best_overlaps
 from yolocli.data.evaluation.scoring import Evaluation, envelope
 from yolocli.data.evaluation.table import Table
 from yolocli.draw import draw_boxes
-from yolocli.images import read_image
+from yolocli.images import Pixels, read_image
 
 _HIT, _FALSE_ALARM, _MISS = (40, 190, 70), (235, 40, 40), (255, 200, 0)
 _MOST_CLASSES = 80
@@ -68,7 +68,7 @@ def confusion_chart(evaluation: Evaluation) -> Image.Image:
     return heat_map(title, names, counts.tolist())
 
 
-def worst_images(evaluation: Evaluation, count: int) -> Iterator[tuple[int, Image.Image]]:
+def worst_images(evaluation: Evaluation, count: int) -> Iterator[tuple[int, Pixels]]:
     """Draw the images with most mistakes: hits green, false alarms red, misses yellow."""
     hits, false_alarms, misses = _outcomes(evaluation)
     images, names = evaluation.dataset.images, evaluation.dataset.names
