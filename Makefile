@@ -5,7 +5,7 @@ VOC ?= $(DATA)/voc-sample
 BIN := $(VENV)/bin
 PEERS := $(VENV)/peers
 
-.PHONY: demo install test test-cuda cuda lint bench bench-detect bench-inputs bench-video bench-convert bench-eval bench-train
+.PHONY: demo install test test-cuda cuda lint bench bench-detect bench-inputs bench-video bench-convert bench-eval bench-train bench-pipelines
 
 demo: install ## Detect on the sample photographs, and draw the boxes into demo/.
 	$(BIN)/yolocli detect samples --draw demo --force
@@ -15,23 +15,26 @@ install: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest
 
-test-cuda: $(VENV)/.installed-dev $(VENV)/.installed-train ## The parity tests on an NVIDIA GPU. CUDA=cuda12 suits older drivers.
+test-cuda: $(VENV)/.installed-dev $(VENV)/.installed-extras ## The parity tests on an NVIDIA GPU. CUDA=cuda12 suits older drivers.
 	$(BIN)/pip install --quiet --editable '.[$(or $(CUDA),cuda)]'
 	$(BIN)/pytest -m cuda
 
 cuda: test-cuda ## Those tests, and then the benchmark on the GPU.
 	$(BIN)/python benchmarks/detect.py --gpu-peers --device cuda --scale 10 --data $(DATA) $(ARGS)
 
-lint: $(VENV)/.installed-dev $(VENV)/.installed-train
+lint: $(VENV)/.installed-dev $(VENV)/.installed-extras
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
 # VOC is a devkit folder, and DARKNET a compiled AlexeyAB darknet to compare with.
-bench: bench-detect bench-inputs bench-video bench-convert bench-eval bench-train
+bench: bench-detect bench-inputs bench-video bench-convert bench-eval bench-train bench-pipelines
 
-bench-train: $(VENV)/.installed-train
+bench-train: $(VENV)/.installed-extras
 	$(BIN)/python benchmarks/train.py --data $(DATA) $(if $(DARKNET),--darknet $(DARKNET))
+
+bench-pipelines: install
+	$(BIN)/python benchmarks/pipelines.py --data $(DATA) $(if $(DARKNET),--darknet $(DARKNET))
 
 bench-eval: install
 	$(BIN)/python benchmarks/evaluate.py --data $(DATA) --voc $(VOC) $(if $(DARKNET),--darknet $(DARKNET))
@@ -59,8 +62,8 @@ $(VENV)/.installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@ $(VENV)/.installed
 
-$(VENV)/.installed-train: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[train]'
+$(VENV)/.installed-extras: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[train,ray]'
 	touch $@
 
 # The peers need OpenCV 4, so they get an environment of their own.

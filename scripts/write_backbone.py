@@ -18,10 +18,10 @@ from safetensors.numpy import load_file
 from yolocli.cli.process import settle_memory
 from yolocli.images import Pixels, read_image
 from yolocli.network.graph import Network
+from yolocli.network.rewrite import network_of
 from yolocli.network.tensor import Floats, Stored
 from yolocli.network.weights import write_weights
 from yolocli.train.module import Module
-from yolocli.train.plan import network_of
 
 Arrays = dict[Stored, Floats]
 

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 
@@ -60,3 +61,9 @@ def has_twin(rows, others, pixels=1.0, score=0.005):
 def unclipped_rows(detector, pixels):
     (boxes,) = detector.map(lambda image, find: find(image), [pixels])
     return np.column_stack([boxes.class_id, boxes.score, boxes.xyxy])
+
+
+def contents(folder):
+    """Return the bytes of every file below `folder`, hidden ones too, by its name there."""
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -18,7 +19,7 @@ from seeded import write_weights
 
 from yolocli.models.locate import locate_model
 from yolocli.network.graph import read_network
-from yolocli.network.weights import Weights
+from yolocli.network.weights import Weights, images_seen
 
 torch = pytest.importorskip("torch", reason="needs the train extra")
 
@@ -144,7 +145,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(train, tmp_path, monkeyp
 
     def interrupted(self):
         step(self)
-        if self.learner.steps == 7:
+        if self.stepper.learner.steps == 7:
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
@@ -221,3 +222,33 @@ def test_other_heads_are_refused_by_name(case, name, train, tmp_path):
     assert (
         f"{name} cannot be trained" in train("-m", HEAD_CASES[case].write(tmp_path)[0].path).stderr
     )
+
+
+def test_darknets_train_command_learns_and_goes_on_from_its_last_weights(
+    shapes, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    assert run("convert", shapes, "--to", "darknet", "-o", "set").exit_code == 0
+    images = "".join(f"{path}\n" for path in sorted(Path("set").rglob("*.png")))
+    data = "train=list.txt\nvalid=list.txt\nnames=a.names\nbackup=kept\nsaveweights=100"
+    make(".", {"list.txt": images, "a.names": "blue\nred\nunused\n", "a.data": data})
+
+    def darknet(iterations, *more):
+        schedule = f" hue=0 batch=32 subdivisions=2 max_batches={iterations}"
+        write_cfg(tmp_path, BODY.replace(" hue=0", schedule) + HEADS["yolo"])
+        done = run("darknet", "-nogpu", "detector", "train", "a.data", "net.cfg", *more)
+        assert done.exit_code == 0, done.stderr
+        return [
+            int(n) for n in re.findall(r"^ (\d+): [\d.]+, [\d.]+ avg loss", done.stdout, re.M)
+        ], done
+
+    assert darknet(150, "-dont_show")[0] == list(range(1, 151))
+    assert sorted(os.listdir("kept")) == [f"net_{n}.weights" for n in ("100", "final", "last")]
+    iterations, done = darknet(300, "kept/net_last.weights", "-map")
+    assert iterations == list(range(151, 301))
+    assert images_seen(Path("kept/net_final.weights")) == 300 * 32
+    # The third class has no labels, and so counts as 0.
+    assert float(re.findall(r"mean_average_precision .* = ([\d.]+)", done.stdout)[-1]) > 0.5
+    assert Path("kept/net_best.weights").exists() and Path("chart.png").exists()
+    assert "-clear" in darknet(300, "kept/net_last.weights")[1].stderr
+    assert darknet(2, "kept/net_last.weights", "-clear")[0] == [1, 2]

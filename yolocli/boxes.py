@@ -1,5 +1,6 @@
 """Boxes, their overlap, and non-maximum suppression."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +27,11 @@ class Boxes:
 
     def __getitem__(self, key: Array | slice) -> "Boxes":
         return Boxes(self.xyxy[key], self.class_id[key], self.score[key])
+
+    @classmethod
+    def joined(cls, parts: Iterable["Boxes"]) -> "Boxes":
+        columns = zip(*((each.xyxy, each.class_id, each.score) for each in parts), strict=True)
+        return cls(*map(np.concatenate, columns))
 
     def clipped(self, width: int, height: int) -> "Boxes":
         """Cut the boxes to an image, and drop those left with no area."""

@@ -58,13 +58,22 @@ def lift_pillow_limit() -> None:
 
 
 @contextmanager
-def open_image(path: StrPath) -> Iterator[tuple[Image.Image, IO[bytes]]]:
-    """Read the header and check the limits. A failure to decode in the block is a YoloError."""
+def open_file(path: StrPath) -> Iterator[IO[bytes]]:
+    """Open an image's file, or a pipe, as a stream that can seek."""
     with reporting(path), open(path, "rb") as file:
         status = os.fstat(file.fileno())
         if status.st_size > MAX_FILE_BYTES:
             raise YoloError(f"the file is over the limit of {MAX_FILE_BYTES:,} bytes.", path)
-        stream = file if stat.S_ISREG(status.st_mode) else io.BytesIO(file.read(MAX_FILE_BYTES))
+        yield file if stat.S_ISREG(status.st_mode) else io.BytesIO(file.read(MAX_FILE_BYTES))
+
+
+@contextmanager
+def open_image(path: StrPath, data: bytes | None = None) -> Iterator[tuple[Image.Image, IO[bytes]]]:
+    """Read the header and check the limits. A failure to decode in the block is a YoloError.
+
+    `data` is the file's content, if that has been read already.
+    """
+    with open_file(path) if data is None else io.BytesIO(data) as stream:
         try:
             with Image.open(stream, formats=_FORMATS) as image:
                 if image.width * image.height > MAX_PIXELS:

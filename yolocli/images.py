@@ -24,9 +24,9 @@ _JFIF_END = 20
 _LONGEST_JPEG = 65_500
 
 
-def read_image(path: StrPath) -> Pixels:
+def read_image(path: StrPath, data: bytes | None = None) -> Pixels:
     """Return (height, width, 3) RGB pixels, turned as the EXIF orientation says."""
-    with open_image(path) as (image, stream):
+    with open_image(path, data) as (image, stream):
         # Pillow turns a TIFF itself while decoding.
         orientation = 1 if image.format == "TIFF" else exif_orientation(image)
         pixels = (
@@ -37,6 +37,10 @@ def read_image(path: StrPath) -> Pixels:
         if pixels is None:
             pixels = to_rgb(image)
         return upright(pixels, orientation)
+
+
+def size_of(pixels: Pixels) -> tuple[int, int]:
+    return pixels.shape[1], pixels.shape[0]
 
 
 def to_rgb(image: Image.Image) -> Pixels:

@@ -1,12 +1,18 @@
 """Choosing where outputs go, so that they replace neither inputs nor each other."""
 
 import os
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from itertools import chain, count
 from pathlib import Path, PurePath
 
 from yolocli.errors import StrPath, YoloError
 from yolocli.sources import Source
+
+# What some file system refuses in a name, or would take for a path or a hidden file.
+_UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|]|^[. ]|[. ]$')
+_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
 
 class OutputFolder:
@@ -15,7 +21,7 @@ class OutputFolder:
     def __init__(self, folder: Path, rename: Callable[[str], str]) -> None:
         self.folder = folder
         self._rename = rename
-        self._taken: set[str] = set()
+        self._taken: set[int] = set()  # Hashes, as a job can have millions of names.
         self._numbers: dict[str, count[int]] = {}
 
     def claim(self, source: Source) -> Path:
@@ -27,7 +33,7 @@ class OutputFolder:
         )
         for name in chain([source.name], longer, self._numbered(source.name)):
             # Letter case is ignored, because the file system may ignore it.
-            if (key := self._rename(name).casefold()) not in self._taken:
+            if (key := hash(self._rename(name).casefold())) not in self._taken:
                 break
         self._taken.add(key)
         return self.folder / self._rename(name)
@@ -75,3 +81,17 @@ def _identity(path: StrPath, follow_links: bool) -> tuple[int, int]:
 def picture_name(name: str) -> str:
     """Name the annotated copy of an image: JPEG and PNG stay, and the rest become JPEG."""
     return name if name.lower().endswith((".jpg", ".jpeg", ".png")) else f"{name}.jpg"
+
+
+@lru_cache(maxsize=1)
+def class_file_names(names: Sequence[str]) -> list[str]:
+    """Give each class a name of its own that is legal for a file on every system."""
+    files, taken = [], set()
+    for class_id, name in enumerate(names):
+        file = _UNSAFE.sub("_", name[:60]) or "_"
+        file = "_" * bool(_DEVICES.fullmatch(file)) + file
+        while file.casefold() in taken:
+            file += f"-{class_id}"
+        taken.add(file.casefold())
+        files.append(file)
+    return files

@@ -5,8 +5,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from queue import SimpleQueue
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -27,13 +26,30 @@ def ordered_map(
     pool = ThreadPoolExecutor(workers, "yolocli")
     submitted = (pool.submit(function, item) for item in items)
     try:
-        with closing(
-            (_in_background if live else _ahead)(submitted, workers * (1 if fresh else 3))
-        ) as futures:
-            for future in futures:
-                yield future.result()
+        yield from in_order(submitted, workers * (1 if fresh else 3), live)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def in_order(futures: Iterator[Future[R]], depth: int, live: bool) -> Generator[R, None, None]:
+    """Yield each future's result, drawing up to `depth` futures ahead."""
+    window = _Feeder(futures, depth) if live else _ahead(futures, depth)
+    with closing(window):
+        for future in window:
+            yield future.result()
+
+
+def batches(
+    items: Iterator[T], most: int, enough: Callable[[list[T]], bool]
+) -> Generator[list[T], None, None]:
+    """Group the items that have already arrived, up to `most`, or until they are `enough`."""
+    with closing(_Feeder(items, most)) as feeder:
+        batch: list[T] = []
+        for item in feeder:
+            batch.append(item)
+            if len(batch) == most or enough(batch) or not feeder.has_item():
+                yield batch
+                batch = []
 
 
 def _ahead(items: Iterator[T], depth: int) -> Generator[T, None, None]:
@@ -49,30 +65,39 @@ def _ahead(items: Iterator[T], depth: int) -> Generator[T, None, None]:
     yield from window
 
 
-def _in_background(items: Iterator[Future[R]], depth: int) -> Generator[Future[R], None, None]:
-    ready: SimpleQueue[Future[R] | None] = SimpleQueue()
-    room = threading.Semaphore(depth - 1)
-    stopped = threading.Event()
+class _Feeder(Generic[T]):
+    """Draws items in another thread, up to `depth` ahead of their use."""
 
-    def feed() -> None:
+    def __init__(self, items: Iterator[T], depth: int) -> None:
+        self._items: deque[T] = deque()
+        self._arrived, self._room = threading.Semaphore(0), threading.Semaphore(depth - 1)
+        self._failure: BaseException | None = None
+        self._closed = False
+        # A daemon, because it may be waiting on a pipe that never closes.
+        threading.Thread(target=self._feed, args=[items], name="yolocli-feed", daemon=True).start()
+
+    def __iter__(self) -> Iterator[T]:
+        while self._arrived.acquire() and self._items:
+            yield self._items.popleft()
+            self._room.release()
+        if self._failure:
+            raise self._failure
+
+    def has_item(self) -> bool:
+        return bool(self._items)
+
+    def close(self) -> None:
+        self._closed = True
+        self._room.release()
+
+    def _feed(self, items: Iterator[T]) -> None:
         try:
             for item in items:
-                ready.put(item)
-                room.acquire()
-                if stopped.is_set():
+                self._items.append(item)
+                self._arrived.release()
+                self._room.acquire()
+                if self._closed:
                     return
         except BaseException as error:
-            failure: Future[R] = Future()
-            failure.set_exception(error)
-            ready.put(failure)
-        ready.put(None)
-
-    # A daemon, because it may be waiting on a pipe that never closes.
-    threading.Thread(target=feed, name="yolocli-feeder", daemon=True).start()
-    try:
-        while (item := ready.get()) is not None:
-            yield item
-            room.release()
-    finally:
-        stopped.set()
-        room.release()
+            self._failure = error
+        self._arrived.release()  # With no item, this marks the end.

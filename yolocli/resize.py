@@ -38,6 +38,15 @@ class Placement(NamedTuple):
         np.multiply(stretch(pixels, *self.inner), np.float32(1 / 255), out=planes[:, *self._place])
         return planes
 
+    def darken_last_row(self, planes: NDArray[np.float32], rows: int) -> None:
+        """Copy a fault of resize_image's, for an image of this many `rows`.
+
+        Where float32 puts the last row a hair above the image's last, it gets almost no weight.
+        """
+        steps = np.float32(self.inner[1] - 1)
+        if steps and steps * (np.float32(rows - 1) / steps) < rows - 1:
+            planes[:, *self._place][:, -1] = 0
+
     def fill_bytes(self, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
         """The same, but rounded to bytes and left as (height, width, channels)."""
         if max(pixels.shape) < _LONGEST_WARP:
@@ -68,8 +77,7 @@ class Placement(NamedTuple):
 def stretch(pixels: NDArray[np.uint8], width: int, height: int) -> Array:
     """Resize as resize_image does: bilinear, corners aligned, in float, with no antialiasing.
 
-    Takes (rows, columns, channels) and returns (channels, height, width). Darknet's last row can
-    come out almost black through a rounding fault, which is not copied.
+    Takes (rows, columns, channels) and returns (channels, height, width).
     """
     rows, columns, channels = pixels.shape
     if _WARP_IS_EXACT and rows * columns <= _WARP_UP_TO * width * height:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,14 +23,15 @@ class Source(NamedTuple):
 
     path: str
     name: str
+    entry: str = ""  # As the user wrote it, unless it was found in a folder.
 
 
 def list_images(
-    sources: Iterable[StrPath], skip: Path | None = None, quiet: bool = False
+    sources: Iterable[StrPath], skip: Sequence[Path] = (), quiet: bool = False
 ) -> Iterator[Source | YoloError]:
     """Yield the images of each source in order, and an error in place of what cannot be listed.
 
-    Folders are walked as they are needed, leaving out the folder `skip`.
+    Folders are walked as they are needed, leaving out the folders `skip`.
     """
     for source in (os.fspath(source) for source in sources):
         try:
@@ -44,24 +45,27 @@ def list_images(
             elif os.path.isdir(source):
                 yield from _in_folder(source, skip)
             elif source.lower().endswith(".txt"):
-                home = os.path.dirname(source)
-                above = os.path.normpath(os.path.join(home, os.pardir))
-                yield from _listed(source, source, ["", home, above], quiet)
+                yield from list_file(source, quiet)
             else:
-                yield Source(source, os.path.basename(source))
+                yield Source(source, os.path.basename(source), source)
         except YoloError as error:
             yield error
 
 
+def list_file(file: str, quiet: bool = False) -> Iterator[Source | YoloError]:
+    home = os.path.dirname(file)
+    return _listed(file, file, ["", home, os.path.normpath(os.path.join(home, os.pardir))], quiet)
+
+
 def walk_files(
-    folder: str, skip: Path | None = None, deep: bool = True
+    folder: str, skip: Sequence[Path] = (), deep: bool = True
 ) -> Iterator[str | YoloError]:
     """Yield the files below `folder` in sorted order. Hidden ones are left out."""
-    skipped = os.path.realpath(skip) if skip else None
+    skipped = set(map(os.path.realpath, skip))
 
     def visit(path: str, ancestors: tuple[str, ...]) -> Iterator[str | YoloError]:
         real = os.path.realpath(path)
-        if real in ancestors or (ancestors and real == skipped):  # A link can lead back up.
+        if real in ancestors or (ancestors and real in skipped):  # A link can lead back up.
             return
         try:
             with reporting(path), os.scandir(path) as entries:
@@ -88,7 +92,7 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
     return not entry.name.lower().endswith(IMAGE_SUFFIXES) and os.path.isdir(entry)
 
 
-def _in_folder(folder: str, skip: Path | None) -> Iterator[Source | YoloError]:
+def _in_folder(folder: str, skip: Sequence[Path]) -> Iterator[Source | YoloError]:
     empty = True
     start = len(os.path.join(folder, ""))
     for path in walk_files(folder, skip):
@@ -126,6 +130,6 @@ def _listed(
                     where,
                 )
                 quiet = True
-            yield Source(path or line, os.path.basename(path or line))
+            yield Source(path or line, os.path.basename(path or line), line)
     if empty and isinstance(file, str):
         raise YoloError("the list is empty.", file)

@@ -6,7 +6,10 @@ from click.core import ParameterSource
 
 from yolocli.cli import options
 
-_MODEL_ONLY = ("model", "weights", "size", "resize", "nms", "hierarchy_threshold")
+_MODEL_ONLY = (
+    *("model", "weights", "size", "resize", "nms", "hierarchy_threshold"),
+    *("tile", "tile_size", "tile_overlap", "ray"),
+)
 
 
 @click.command("eval")
@@ -16,6 +19,7 @@ _MODEL_ONLY = ("model", "weights", "size", "resize", "nms", "hierarchy_threshold
     "--dataset-names", type=options.FILE, help="The dataset's class list. --names is the model's."
 )
 @options.detector_options_with(threshold=None)
+@options.ray_option
 @click.option(
     "--predictions", type=options.ANY_PATH, help="Score these saved detections, and run no model."
 )

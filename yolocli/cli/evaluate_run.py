@@ -109,7 +109,7 @@ class EvalRun:
     def _detected(
         self, dataset: Dataset, protocol: Protocol, settings: dict[str, Any]
     ) -> tuple[Table, Sequence[str], list[int]]:
-        from yolocli.cli.detect_run import open_detector
+        from yolocli.cli.detectors import open_detector, sightings
 
         if lost := next((image for image in dataset.images if not image.path), None):
             raise YoloError(
@@ -117,13 +117,8 @@ class EvalRun:
             )
         detector = open_detector(settings)
         new_ids = match_classes(detector.names, dataset)
-        found = []
-        with terminal.counter("image", lambda: len(dataset.images)) as advance:
-            for boxes in detector.boxes_in(
-                (str(image.path) for image in dataset.images), clip=not protocol.is_darknet
-            ):
-                found.append(boxes)
-                advance()
+        paths = [str(image.path) for image in dataset.images]
+        found = [protocol.counted(*seen) for seen in sightings(detector, paths)]
         return Table.of(found), detector.names, new_ids
 
     def _saved(

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 
 from yolocli.data.dataset import Label, LabeledImage
@@ -17,7 +18,8 @@ from yolocli.outputs import OutputFolder
 from yolocli.result import Result
 from yolocli.sources import Source
 
-Write = Callable[[Source, Result], None]
+# Takes the name that the image has claimed, and its result.
+Write = Callable[[Path, Result], None]
 
 _COCO_NOTE = "Model-labelled by yolocli detect"
 _CLASS_LISTS = {"darknet": "classes.txt", "voc": "labels.txt", "bbox": "class.txt"}
@@ -38,66 +40,76 @@ def check_coco_output(path: Path) -> None:
 
 
 @contextmanager
-def coco_writer(names: Sequence[str], output: Path | None) -> Iterator[Write]:
+def coco_writer(names: Sequence[str], output: Path | None, even_empty: bool) -> Iterator[Write]:
     """Yield the function that adds an image. The file appears when it is complete."""
-    files = OutputFolder(Path(), str)
     with ExitStack() as stack:
-        add = None
 
-        def write(source: Source, result: Result) -> None:
-            nonlocal add
-            if add is None:
-                stream = stack.enter_context(atomic_write(output)) if output else sys.stdout.buffer
-                add = stack.enter_context(coco.writer(stream, names, _COCO_NOTE))
-            add(as_labels("", result), files.claim(source).as_posix())
+        @cache
+        def begun() -> Callable[[LabeledImage, str], None]:
+            stream = stack.enter_context(atomic_write(output)) if output else sys.stdout.buffer
+            return stack.enter_context(coco.writer(stream, names, _COCO_NOTE))
+
+        yield lambda name, result: begun()(as_labels("", result), name.as_posix())
+        if even_empty:
+            begun()
+
+
+class LabelFolder:
+    """A folder that gets a file for each image."""
+
+    def __init__(self, format_name: str, folder: Path) -> None:
+        self._format, self._folder, self._suffix = format_name, folder, SUFFIXES[format_name]
+        self._files = OutputFolder(folder, lambda name: os.path.splitext(name)[0] + self._suffix)
+        self._suffixes: dict[int, str] = {}  # Of the images so far, by their stems' hashes.
+        self._class_list = None
+        if name := _CLASS_LISTS.get(format_name):
+            self._class_list = self._files.claim(Source(name, name)).with_name(name)
+
+    def has_files(self) -> bool:
+        names = (name for _, _, names in os.walk(self._folder) for name in names)
+        others = {*_CLASS_LISTS.values()}
+        return any(n.endswith(self._suffix) and n[0] != "." and n not in others for n in names)
+
+    def claim(self, source: Source) -> Path:
+        stem, suffix = os.path.splitext(os.path.abspath(source.path))
+        if (other := self._suffixes.setdefault(hash(stem), sys.intern(suffix))) != suffix:
+            problem = f"it would share its label file with {stem}{other}. Rename one."
+            raise YoloError(problem, source.path)
+        return self._files.claim(source)
+
+    @contextmanager
+    def writing(self, names: Sequence[str], force: bool) -> Iterator[Write]:
+        """Yield the function that writes an image's file. One that exists is passed over."""
+        render, kept = renderer(self._format), list[Path]()
+        # Darkflow's files are results, which no one edits, so --force may replace them.
+        replaceable = self._format == "darkflow"
+        if self._format == "darknet":
+            _check_class_lists(self._folder, names)
+
+        def write(target: Path, result: Result) -> None:
+            if self._class_list and not self._class_list.exists():
+                with atomic_write(self._class_list) as stream:
+                    stream.write("".join(f"{name}\n" for name in names).encode())
+            if os.path.lexists(target) and not (
+                force and replaceable and _is_darkflow_result(target)
+            ):
+                kept.append(target)
+                return
+            text = render(as_labels(Path(result.path or "").stem, result), names)
+            with atomic_write(target) as stream:
+                stream.write(text.encode())
 
         yield write
-
-
-@contextmanager
-def file_writer(
-    format_name: str, names: Sequence[str], folder: Path, force: bool
-) -> Iterator[Write]:
-    """Yield the function that writes an image's own file. Images that have one are passed over."""
-    render, suffix = renderer(format_name), SUFFIXES[format_name]
-    files = OutputFolder(folder, lambda name: os.path.splitext(name)[0] + suffix)
-    stems: dict[str, str] = {}
-    kept: list[Path] = []
-    class_list = folder / _CLASS_LISTS[format_name] if format_name in _CLASS_LISTS else None
-    if class_list:
-        files.claim(Source(class_list.name, class_list.name))
-    if format_name == "darknet":
-        _check_class_lists(folder, names)
-
-    def write(source: Source, result: Result) -> None:
-        path = os.path.abspath(source.path)
-        if (other := stems.setdefault(os.path.splitext(path)[0], path)) != path:
-            raise YoloError(f"it would share its label file with {other}. Rename one.", source.path)
-        if class_list and not class_list.exists():
-            with atomic_write(class_list) as stream:
-                stream.write("".join(f"{name}\n" for name in names).encode())
-        target = files.claim(source)
-        # Darkflow's files are results, which no one edits, so --force may replace them.
-        if os.path.lexists(target) and not (
-            force and format_name == "darkflow" and _is_darkflow_result(target)
-        ):
-            kept.append(target)
-            return
-        text = render(as_labels(Path(path).stem, result), names)
-        with atomic_write(target) as stream:
-            stream.write(text.encode())
-
-    yield write
-    if kept:
-        way_out = (
-            "Use --force to replace them."
-            if format_name == "darkflow" and not force
-            else "Detections never replace labels: remove those files, or choose another folder."
-        )
-        raise YoloError(
-            f"wrote nothing for {counted(len(kept), 'image')} whose file exists, "
-            f"such as {kept[0]}.\n{way_out}"
-        )
+        if kept:
+            way_out = (
+                "Use --force to replace them."
+                if replaceable and not force
+                else "Detections never replace labels: remove those files, or use another folder."
+            )
+            raise YoloError(
+                f"wrote nothing for {counted(len(kept), 'image')} whose file exists, "
+                f"such as {kept[0]}.\n{way_out}"
+            )
 
 
 def _check_class_lists(folder: Path, names: Sequence[str]) -> None:

@@ -14,6 +14,7 @@ from yolocli.cli import terminal
 from yolocli.cli.anchors import anchors
 from yolocli.cli.check import check
 from yolocli.cli.convert import convert
+from yolocli.cli.darknet.command import darknet
 from yolocli.cli.detect import detect
 from yolocli.cli.evaluate import evaluate
 from yolocli.cli.export import export
@@ -73,7 +74,20 @@ def cli() -> None:
     """
 
 
-for command in detect, video, convert, anchors, check, split, evaluate, train, export, info, models:
+for command in (
+    detect,
+    video,
+    convert,
+    anchors,
+    check,
+    split,
+    evaluate,
+    train,
+    export,
+    info,
+    models,
+    darknet,
+):
     cli.add_command(command)
 
 

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,6 +12,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from yolocli.cli import terminal
+from yolocli.errors import YoloError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -104,6 +106,9 @@ classes_option = click.option(
 draw_option = click.option(
     "--draw", metavar="FOLDER", type=FOLDER, help="Save annotated copies here."
 )
+ray_option = click.option(
+    "--ray", metavar="ADDRESS", help="Run on this Ray cluster: HOST:PORT, ray://HOST:PORT or auto."
+)
 seed_option = click.option(
     "--seed", metavar="N", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True
 )
@@ -187,6 +192,18 @@ def detector_options_with(threshold: float | None) -> Callable[[F], F]:
             show_default=True,
             help="YOLO9000: lower it for more specific classes.",
         ),
+        click.option("--tile", is_flag=True, help="Find small objects in large images, by parts."),
+        click.option(
+            "--tile-size",
+            metavar="N|WxH",
+            callback=parse_size,
+            help="The smallest tiles, in pixels.  [default: the network's size]",
+        ),
+        click.option(
+            "--tile-overlap",
+            type=fraction,
+            help="The share that tiles overlap by.  [default: 0.25]",
+        ),
         device_options,
         click.option(
             "--batch",
@@ -214,3 +231,11 @@ def records_output(output: str | None, format_name: str | None) -> tuple[Path | 
     if name.endswith(".json") and not format_name:
         terminal.warning(f"{output} will hold JSON Lines, a record on each line (--format jsonl).")
     return Path(str(output)), format_name or ("csv" if name.endswith(".csv") else "jsonl")
+
+
+def require_extra(extra: str, module: str) -> None:
+    if find_spec(module) is None:
+        raise YoloError(
+            f"this needs {module}, which is not installed.\n"
+            f"Run pip install '.[{extra}]' in a clone, or pip install {module}."
+        )

@@ -3,13 +3,14 @@
 import csv
 import io
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from yolocli.cli import terminal
-from yolocli.files import reporting
+from yolocli.files import append, read_start, reporting
 from yolocli.result import Result
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -69,12 +70,21 @@ FORMATS = {"table": Table, "jsonl": Jsonl, "csv": Csv}
 
 @contextmanager
 def record_writer(
-    format_name: str, names: Sequence[str], output: Path | None
+    format_name: str,
+    names: Sequence[str],
+    output: Path | None,
+    kept: int | None = None,
+    resumed: bool = False,
 ) -> Iterator[Callable[[Result], None]]:
-    """Yield a function that writes a result to `output`, or else to stdout, at once."""
+    """Yield a function that writes a result to `output`, or else to stdout, at once.
+
+    With `kept`, the file is opened at once, and that many of its bytes stay.
+    """
     layout = FORMATS[format_name](names)
-    with _file(output) if output else _stdout() as write:
-        started = False
+    with _file(output, kept, resumed) if output else _stdout() as write:
+        started = bool(kept)
+        if kept is not None:
+            write("")
 
         def write_record(result: Result) -> None:
             nonlocal started
@@ -97,28 +107,38 @@ def _stdout() -> Iterator[Callable[[str], None]]:
 
 
 @contextmanager
-def _file(path: Path) -> Iterator[Callable[[str], None]]:
+def _file(path: Path, kept: int | None, resumed: bool) -> Iterator[Callable[[str], None]]:
     """The file is opened by the first write, so a run with no result replaces nothing."""
-    stream, whole = None, 0
+    stream = None
 
     def write(text: str) -> None:
-        nonlocal stream, whole
-        data = rest = text.encode("utf-8", "surrogateescape")
+        nonlocal stream
         with reporting(path):
             if stream is None:
+                if not resumed:
+                    forget_settings(path)
                 path.parent.mkdir(parents=True, exist_ok=True)
-                stream = stack.enter_context(path.open("wb", buffering=0))
-            try:
-                while rest:
-                    rest = rest[stream.write(rest) :]
-            except OSError:
-                with suppress(OSError):
-                    stream.truncate(whole)  # A full disk must not leave half a record.
-                raise
-        whole += len(data)
+                stream = stack.enter_context(path.open("r+b" if kept else "wb", buffering=0))
+                if kept:
+                    stream.truncate(stream.seek(kept))
+            append(stream, text.encode("utf-8", "surrogateescape"))
 
     with ExitStack() as stack:
         yield write
+
+
+def settings_file(output: Path) -> Path:
+    """Return where a job with --resume keeps its settings: beside its file or folder."""
+    named = Path(os.path.abspath(output)) if output.name in ("", "..") else output
+    return named.parent / f"{named.name}.resume"
+
+
+def forget_settings(output: Path) -> None:
+    """Once another job has written to an output, what they say of it is no longer true."""
+    if os.path.isfile(file := settings_file(output)):
+        with reporting(file):
+            if b"yolocli_resume" in read_start(file, 64):
+                file.unlink()
 
 
 def defused(text: str, prefix: str) -> str:

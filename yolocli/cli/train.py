@@ -1,11 +1,9 @@
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import click
 
 from yolocli.cli import options
-from yolocli.errors import YoloError
 
 
 def _positive(text: str) -> float:
@@ -100,11 +98,7 @@ def train(dataset: Path, **settings: Any) -> None:
     """
     if settings["valid"] in (0, 1):
         raise click.BadParameter("it must be above 0 and below 1.", param_hint="--valid")
-    if find_spec("torch") is None:
-        raise YoloError(
-            "training needs PyTorch.\n"
-            "Install the train extra: pip install '.[train]' in a clone, or pip install torch."
-        )
+    options.require_extra("train", "torch")
     from yolocli.cli.train_run import run
 
     run(dataset, options.take_dataset_options(settings), settings)

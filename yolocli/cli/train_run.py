@@ -13,13 +13,15 @@ from click.core import ParameterSource
 from yolocli.cli import terminal
 from yolocli.cli.process import settle_memory, uninterrupted
 from yolocli.cores import usable_cores
-from yolocli.data.dataset import Dataset
+from yolocli.data.dataset import Dataset, LabeledImage
 from yolocli.data.findings import report
 from yolocli.data.paths import canonical_split
 from yolocli.data.reading import load_dataset, mend
 from yolocli.errors import YoloError, counted
 from yolocli.images import read_image
 from yolocli.models.locate import locate_model
+from yolocli.network.graph import Network
+from yolocli.network.rewrite import network_of
 from yolocli.outputs import check_outputs
 from yolocli.parallel import ordered_map
 from yolocli.train import plan
@@ -29,6 +31,7 @@ from yolocli.train.learner import Learner, choose_device, choose_precision
 from yolocli.train.loader import Loader
 from yolocli.train.loop import Loop
 from yolocli.train.start import initial_arrays
+from yolocli.train.stepper import Diverged, Stepper
 
 _DEFAULT_EPOCHS = 100
 
@@ -36,21 +39,26 @@ _DEFAULT_EPOCHS = 100
 def run(source: Path, reading: dict[str, Any], settings: dict[str, Any]) -> None:
     loop = _set_up(source, reading, settings)
     with terminal.status() as show:
-        recent, begun, first = 0.0, time.monotonic(), loop.learner.steps
+        recent, begun, first = 0.0, time.monotonic(), loop.stepper.seen
         try:
-            for _ in loop.steps():
+            for taken, _ in enumerate(loop.steps(), 1):
                 with uninterrupted():
                     loop.step()
-                recent += (loop.losses[-1] - recent) / min(loop.learner.steps - first, 20)
-                rate = (loop.learner.steps - first) * loop.recipe.batch / (time.monotonic() - begun)
+                recent += (loop.losses[-1] - recent) / min(taken, 20)
+                rate = (loop.stepper.seen - first) / (time.monotonic() - begun)
                 show(
                     loop.progress, f"epoch {loop.epoch:.1f}  loss {recent:.2f}  {rate:.0f} images/s"
                 )
                 _announce(loop.keep_books(), loop)
             if loop.losses:
                 _announce(loop.validate(), loop)
+        except Diverged as error:
+            best = max((mark.map for mark in loop.marks), default=0)
+            kept = f" The best weights, with an mAP of {best:.4f}, are in {loop.folder.best}."
+            hint = "Try a lower --learning-rate."
+            raise YoloError(f"{error}{kept if loop.marks else ''}\n{hint}") from None
         except (KeyboardInterrupt, SystemExit):
-            if loop.learner.steps:
+            if loop.stepper.seen:
                 loop.save()
                 terminal.note("Saved. The same command with --resume goes on from here.")
             raise
@@ -63,13 +71,9 @@ def _set_up(source: Path, reading: dict[str, Any], settings: dict[str, Any]) -> 
     if saved:
         folder = RunFolder(folder.path, saved["stem"])  # The folder may have been renamed.
     recipe = _recipe(settings, saved)
-    device = choose_device(settings["device"])
-    precision = choose_precision(settings["precision"], device)
-    threads = settings["threads"] or usable_cores()
-    torch.set_num_threads(threads)
-    torch.set_flush_denormal(True)
-    torch.backends.cudnn.benchmark = True
-    settle_memory(training=True)
+    device, precision, threads = prepare_device(
+        settings["device"], settings["precision"], settings["threads"]
+    )
 
     dataset = _read(source, reading)
     train, valid = plan.divide(dataset, recipe)
@@ -89,7 +93,7 @@ def _set_up(source: Path, reading: dict[str, Any], settings: dict[str, Any]) -> 
             raise YoloError(
                 f"it has been edited, which --resume cannot take in.\n{folder.way_out}", folder.cfg
             )
-        arrays = initial_arrays(plan.network_of(cfg), train.names, None, (), 0)
+        arrays = initial_arrays(network_of(cfg), train.names, None, (), 0)
     else:
         if (
             settings["resume"]
@@ -110,14 +114,11 @@ def _set_up(source: Path, reading: dict[str, Any], settings: dict[str, Any]) -> 
             files.fetch(progress)
         cfg, arrays = plan.starting_point(files, train, recipe)
 
-    network = plan.network_of(cfg)
+    network = network_of(cfg)
     smaller = plan.smaller_networks(cfg, network, recipe.start_size)
     learner = Learner(network, arrays, device, precision, plan.frozen_layers(network, recipe))
-    loader = Loader(train.images, Augmenter.of(network), network.net.channels, recipe.seed, threads)
-    with terminal.counter("image", lambda: len(train.images) + len(valid.images)) as advance:
-        loader.read_all(advance)
-        for _ in ordered_map(lambda image: read_image(str(image.path)), valid.images, threads):
-            advance()
+    loader = prepared_loader(train.images, valid.images, network, recipe.seed, threads)
+    stepper = Stepper(network, smaller, learner, loader, recipe, on_gpu=device.type == "cuda")
 
     budget = {key: settings[key] for key in ("epochs", "minutes")}
     if not any(budget.values()):
@@ -126,8 +127,8 @@ def _set_up(source: Path, reading: dict[str, Any], settings: dict[str, Any]) -> 
         )
     constants["cfg"] = cfg.decode("latin-1")
     loop = Loop(
-        network, smaller, learner, loader, folder, recipe, len(train.images), valid, **budget,
-        constants=constants, threads=threads, on_gpu=device.type == "cuda", started=started,
+        stepper, folder, len(train.images), valid, **budget,
+        constants=constants, threads=threads, started=started,
     )  # fmt: skip
     if saved:
         learner.restore(saved["learner"])
@@ -143,6 +144,29 @@ def _set_up(source: Path, reading: dict[str, Any], settings: dict[str, Any]) -> 
         f"{network.net.width}x{network.net.height} on {device} in {str(precision).split('.')[1]}."
     )
     return loop
+
+
+def prepare_device(
+    name: str, precision: str, threads: int | None
+) -> tuple[torch.device, torch.dtype, int]:
+    device, threads = choose_device(name), threads or usable_cores()
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)
+    torch.backends.cudnn.benchmark = True
+    settle_memory(training=True)
+    return device, choose_precision(precision, device), threads
+
+
+def prepared_loader(
+    train: list[LabeledImage], valid: list[LabeledImage], network: Network, seed: int, threads: int
+) -> Loader:
+    """Read every image once, so that a bad one stops the run before it has begun."""
+    loader = Loader(train, Augmenter.of(network), network.net.channels, seed, threads)
+    with terminal.counter("image", lambda: len(train) + len(valid)) as advance:
+        loader.read_all(advance)
+        for _ in ordered_map(lambda image: read_image(str(image.path)), valid, threads):
+            advance()
+    return loader
 
 
 def _recipe(settings: dict[str, Any], saved: dict[str, Any] | None) -> plan.Recipe:

@@ -16,11 +16,12 @@ from PIL import Image
 
 from yolocli.boxes import Boxes
 from yolocli.cli import terminal
-from yolocli.cli.detect_run import model_inputs, open_detector
+from yolocli.cli.detectors import model_inputs, open_detector
 from yolocli.cli.process import uninterrupted
 from yolocli.cli.records import record_writer
 from yolocli.errors import YoloError, counted
 from yolocli.files import atomic_write
+from yolocli.images import size_of
 from yolocli.outputs import check_outputs
 from yolocli.result import Result
 from yolocli.runtime.detector import Find
@@ -36,6 +37,7 @@ from yolocli.video.writer import video_file
 class Seen(NamedTuple):
     frame: Frame
     result: Result
+    unclipped: Boxes
     picture: av.VideoFrame  # With its boxes, if anything wants that.
     jpeg: bytes | None  # Without them, if the frame is to be saved.
 
@@ -46,20 +48,22 @@ Sink = Callable[[Seen], object]
 @dataclass(frozen=True)
 class VideoRun:
     address: Address
-    format_name: str
-    output: Path | None
-    draw: Path | None
-    show: bool
-    start: float
-    end: float | None
-    every: int
-    save_frames: Path | None
-    save_format: str
-    timeout: float
-    retries: int
-    force: bool
+    format_name: str | None = None  # Of the records, if there are any.
+    output: Path | None = None
+    draw: Path | None = None
+    show: bool = False
+    start: float = 0
+    end: float | None = None
+    every: int = 1
+    save_frames: Path | None = None
+    save_format: str = "darknet"
+    timeout: float = 10
+    retries: int = 10
+    force: bool = False
 
-    def run(self, settings: dict[str, Any]) -> None:
+    def run(self, settings: dict[str, Any], *others: Sink, paint: bool = False) -> None:
+        """`others` get each frame too, with its boxes drawn if they ask to `paint`."""
+        paint = paint or self.show or bool(self.draw)
         own = {"file": [self.address.text], "pipe": ["/dev/stdin"]}.get(self.address.kind, [])
         check_outputs(
             filter(None, (self.output, self.draw)),
@@ -76,11 +80,12 @@ class VideoRun:
 
         def work(frame: Frame, find: Find) -> Seen:
             pixels = frame.rgb()
-            found = detector.result(self.address.shown, pixels, find)
+            boxes = find(pixels)
+            found = detector.result(self.address.shown, size_of(pixels), boxes)
             result = replace(found, frame=frame.index, time=round(float(frame.time), 6))
             jpeg = _jpeg(pixels) if self.save_frames and result.detections else None
-            picture = _painted(frame, sizes[0], result) if self.draw or self.show else frame.picture
-            return Seen(frame, result, picture, jpeg)
+            picture = _painted(frame, sizes[0], result) if paint else frame.picture
+            return Seen(frame, result, boxes, picture, jpeg)
 
         def frames() -> Iterator[Frame]:
             for frame in source.frames(self.start, self.end, self.every, audio=bool(self.draw)):
@@ -102,7 +107,7 @@ class VideoRun:
                 for seen in results:
                     with uninterrupted():
                         summary.add(seen.result)
-                        for sink in sinks:
+                        for sink in (*sinks, *others):
                             sink(seen)
         finally:
             summary.show(self.format_name == "table", source)
@@ -126,7 +131,7 @@ class VideoRun:
                     stack.enter_context(self._frame_saver(self.save_frames, source, names))
                 )
             # Records go first, so that if they cannot be written, no video replaces another.
-            if self.format_name != "table":
+            if self.format_name and self.format_name != "table":
                 write = stack.enter_context(record_writer(self.format_name, names, self.output))
                 sinks.append(lambda seen: write(seen.result))
             if self.draw:
@@ -148,7 +153,7 @@ class VideoRun:
     def _frame_saver(
         self, folder: Path, source: VideoSource, names: Sequence[str]
     ) -> Iterator[Sink]:
-        from yolocli.cli.label_output import file_writer
+        from yolocli.cli.label_output import LabelFolder
 
         stem = (
             Path(self.address.text).stem
@@ -170,11 +175,14 @@ class VideoRun:
         def save(seen: Seen) -> None:
             path = folder / f"{stem}_{seen.frame.index:06}.jpg"
             if seen.jpeg and not path.exists():  # Its labels may have been corrected since.
-                write(Source(str(path), path.name), replace(seen.result, path=str(path)))
+                write(
+                    labels.claim(Source(str(path), path.name)), replace(seen.result, path=str(path))
+                )
                 with atomic_write(path) as stream:
                     stream.write(seen.jpeg)
 
-        with file_writer(self.save_format, names, folder, force=False) as write:
+        labels = LabelFolder(self.save_format, folder)
+        with labels.writing(names, force=False) as write:
             yield save
 
 

@@ -24,12 +24,15 @@ from yolocli.sources import IMAGE_SUFFIXES
 _CHECKPOINT = re.compile(r"_(best|last|final|ema|\d+)$", re.IGNORECASE)
 _PARTIAL = re.compile(r"\.conv\.\d+$", re.IGNORECASE)
 
+# A class list's file, or the names themselves.
+Names = StrPath | tuple[str, ...]
+
 
 @dataclass(frozen=True)
 class ModelFiles:
     cfg: Path
     weights: Path | None
-    names: Path | None
+    names: Names | None
     official: Official | None = None
 
     def fetch(self, progress: Progress | None = None) -> None:
@@ -48,8 +51,13 @@ class ModelFiles:
             return self.official.remotes
         return ()
 
+    @property
+    def _given(self) -> list[Path]:
+        parts = self.cfg, self.weights, self.names
+        return [Path(part) for part in parts if part and not isinstance(part, tuple)]
+
     def all(self) -> list[Path]:
-        files = list(filter(None, (self.cfg, self.weights, self.names)))
+        files = self._given
         return files + [names_file(path) for path in files if path.suffix.lower() == ".data"]
 
     def weights_file(self) -> Path:
@@ -67,12 +75,16 @@ class ModelFiles:
         return self.weights
 
     def class_names(self, count: int) -> tuple[str, ...]:
-        return read_names(self.names, count) if self.names else tuple(map(str, range(count)))
+        if isinstance(self.names, tuple):
+            if len(self.names) != count:
+                raise YoloError(f"got {len(self.names)} names for the model's {count} classes.")
+            return self.names
+        return read_names(Path(self.names), count) if self.names else tuple(map(str, range(count)))
 
     def tree(self, listed: Path) -> Path:
         """Find a cfg's tree file: from the working directory as Darknet does, or near the model."""
         home = self.cfg.absolute().parent
-        folders = [Path(), home, home.parent, *(p.parent for p in (self.weights, self.names) if p)]
+        folders = [Path(), home, home.parent, *(path.parent for path in self._given)]
         for folder in folders:
             for path in (folder / listed, folder / listed.name):
                 if os.path.isfile(path):
@@ -92,27 +104,25 @@ def exported_file(model: StrPath | None, weights: StrPath | None = None) -> Path
     return path
 
 
-def model_inputs(
-    model: StrPath | None, weights: StrPath | None, names: StrPath | None
-) -> list[Path]:
+def model_inputs(model: StrPath | None, weights: StrPath | None, names: Names | None) -> list[Path]:
     """List the files that running a model reads."""
     if path := exported_file(model, weights):
-        return ModelFiles(path, None, Path(names) if names else None).all()
+        return ModelFiles(path, None, names).all()
     return locate_model(model, weights, names).all()
 
 
 def locate_model(
-    model: StrPath | None, weights: StrPath | None = None, names: StrPath | None = None
+    model: StrPath | None, weights: StrPath | None = None, names: Names | None = None
 ) -> ModelFiles:
     """Work out a model's files, without reading or downloading any."""
-    weights_path, names_path = (Path(path) if path else None for path in (weights, names))
+    weights_path = Path(weights) if weights else None
     if not model and weights_path:
         model = os.environ.get("YOLOCLI_MODEL") or weights_path
     given = os.fspath(model or os.environ.get("YOLOCLI_MODEL") or BUILT_IN)
     path = Path(given)
     if not os.path.isfile(path):
         if given.lower() in NAMES:
-            return named_model(given.lower(), weights_path, names_path)
+            return named_model(given.lower(), weights_path, names)
         if os.path.isdir(path):
             raise YoloError("this is a folder. Give the model's .cfg or .weights file.", given)
         hint = suggestion(path.stem, list(NAMES)) or " 'yolocli models' lists the named ones."
@@ -131,24 +141,24 @@ def locate_model(
         raise YoloError("this is not a Darknet model. Give a .cfg or a .weights file.", given)
     if path.suffix.lower() not in (".weights", ".backup") and not _PARTIAL.search(path.name):
         weights_path = weights_path or _beside(path, [path.stem], ".weights")
-        return ModelFiles(path, weights_path, names_path or _find_names(path, weights_path))
+        return ModelFiles(path, weights_path, names or find_names(path, weights_path))
 
     weights_path = weights_path or path
     cfg = _beside(path, _stems(path), ".cfg")
     if cfg:
-        return ModelFiles(cfg, weights_path, names_path or _find_names(cfg, weights_path))
+        return ModelFiles(cfg, weights_path, names or find_names(cfg, weights_path))
     if (name := _stems(path)[0].lower()) in NAMES:
-        return named_model(name, weights_path, names_path)
+        return named_model(name, weights_path, names)
     raise YoloError(
         f"there is no {_stems(path)[-1]}.cfg beside it.\nUse --model YOUR.cfg --weights {given}",
         given,
     )
 
 
-def named_model(name: str, weights: Path | None = None, names: Path | None = None) -> ModelFiles:
+def named_model(name: str, weights: Path | None = None, names: Names | None = None) -> ModelFiles:
     """Return the files of a model in `NAMES`, or the user's own in their place."""
     if weights and not names:
-        names = _find_names(weights, None)
+        names = find_names(weights, None)
     if name == BUILT_IN:
         cfg = CFG_FOLDER / f"{name}.cfg"
         return ModelFiles(cfg, weights or BUILT_IN_WEIGHTS, names or CFG_FOLDER / "voc.names")
@@ -163,7 +173,7 @@ def _stems(path: Path) -> list[str]:
     return [stem, _CHECKPOINT.sub("", stem)]
 
 
-def _find_names(first: Path, second: Path | None) -> Path | None:
+def find_names(first: Path, second: Path | None) -> Path | None:
     found = (_beside(path, _stems(path), ".names") for path in (first, second) if path)
     return next(filter(None, found), None)
 

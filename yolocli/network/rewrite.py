@@ -1,13 +1,15 @@
 """Changing a few values in a cfg, and leaving every other byte as it was."""
 
 import re
+import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 
 from yolocli.errors import YoloError
 from yolocli.files import reporting
 from yolocli.network.cfg import Section, read_sections
-from yolocli.network.graph import Network
+from yolocli.network.graph import Network, read_network
 from yolocli.network.layers.detection import Detection
 from yolocli.network.layers.region import Region
 from yolocli.network.layers.yolo import Anchored
@@ -78,6 +80,17 @@ def rewrite_cfg(
                     edits.set(node.section, mask=",".join(map(str, mask)))
         edits.set(before.section, filters=slots * (classes + entries))
     return edits.result()
+
+
+def network_of(cfg: bytes, size: tuple[int, int] | None = None) -> Network:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "fitted.cfg")
+        path.write_bytes(cfg)
+        return read_network(path, size, quiet=True)
+
+
+def with_classes(network: Network, classes: int) -> Network:
+    return network_of(rewrite_cfg(network, classes, None))
 
 
 class _Edits:

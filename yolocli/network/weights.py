@@ -88,6 +88,12 @@ def write_weights(path: Path, network: Network, arrays: Mapping[Stored, Floats],
             )
 
 
+def images_seen(path: Path) -> int:
+    """Return the count of images trained on that the header gives."""
+    start, _, header, _ = _read_header(path)
+    return int.from_bytes(start[12:header], "little")
+
+
 def classes_that_fit(path: Path, network: Network) -> int | None:
     """Return the class count that the file was made for, if it differs from the network's."""
     _, size, header, _ = _read_header(path)

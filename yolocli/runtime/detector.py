@@ -1,37 +1,52 @@
 """The one path from pixels to boxes."""
 
 import operator
-import os
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from functools import partial
 from itertools import chain, islice
-from typing import Literal, TypeVar, cast, overload
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar, cast, overload
 
-import numpy as np
-from PIL import Image, ImageOps
-
-from yolocli.boxes import Boxes
+from yolocli.boxes import Array, Boxes
 from yolocli.cores import usable_cores
 from yolocli.errors import StrPath, YoloError
-from yolocli.images import Pixels, read_image, to_rgb
+from yolocli.images import Pixels, read_image, size_of
 from yolocli.models.catalog import BUILT_IN
 from yolocli.models.download import Progress
-from yolocli.models.locate import named_model
+from yolocli.models.locate import Names, named_model
 from yolocli.names import find_classes
 from yolocli.network.tree import Tree
 from yolocli.parallel import ordered_map
 from yolocli.result import Result
 from yolocli.runtime.engine import Run, open_engine
+from yolocli.runtime.inputs import Input, is_one, snapshot
 from yolocli.runtime.model import Model
 from yolocli.runtime.opening import open_model
 from yolocli.runtime.selection import Selection
+from yolocli.runtime.tiling import Tiling, join
+from yolocli.sources import Source
 
 T = TypeVar("T")
 R = TypeVar("R")
-Input = StrPath | Pixels | Image.Image
+Size = tuple[int, int]
 # From RGB or grey pixels to their detections, not yet clipped.
 Find = Callable[[Pixels], Boxes]
+
+
+class HasPath(Protocol):
+    @property
+    def path(self) -> str: ...
+
+
+F = TypeVar("F", bound=HasPath)
+
+
+class Sighting(NamedTuple):
+    """What was found in an image file. The boxes are not yet clipped."""
+
+    size: tuple[int, int]
+    boxes: Boxes
+    pixels: Callable[[], Pixels]
 
 
 class Detector:
@@ -42,18 +57,22 @@ class Detector:
         model: StrPath | None = None,
         *,
         weights: StrPath | None = None,
-        names: StrPath | None = None,
+        names: Names | None = None,
         size: int | tuple[int, int] | None = None,
         resize: Literal["stretch", "letterbox"] | None = None,
         threshold: float = 0.25,
         nms: float = 0.45,
         classes: Iterable[str | int] | None = None,
         hierarchy_threshold: float = 0.5,
+        tile: bool = False,
+        tile_size: int | tuple[int, int] | None = None,
+        tile_overlap: float | None = None,
         device: str = "auto",
         threads: int | None = None,
         batch: int = 8,
         progress: Progress | None = None,
         passing: bool = False,  # For weights still in training: not cached, and not warned about.
+        dark_last_row: bool = False,  # For Darknet's command lines: see Placement.darken_last_row.
     ) -> None:
         fractions = {"threshold": threshold, "nms": nms, "hierarchy_threshold": hierarchy_threshold}
         for name, value in fractions.items():
@@ -65,7 +84,7 @@ class Detector:
             raise YoloError("threads and batch must be at least 1.")
 
         opened = open_model(model, weights, names, _as_size(size), progress, passing)
-        opened = opened.resizing(resize)
+        self.model = opened = opened.resizing(resize)
         self.description = described = opened.description
         self.names = described.names
         if isinstance(classes, str | int):
@@ -78,7 +97,29 @@ class Detector:
             Tree(described.parents) if described.parents else None,
             hierarchy_threshold,
         )
-        self._engine = open_engine(opened, device, threads or usable_cores(), batch)
+        self._dark_last_row = dark_last_row and not described.takes_bytes
+        self._tiling = None
+        if tile or tile_size is not None or tile_overlap is not None:
+            self._tiling = Tiling.of(_as_size(tile_size), tile_overlap, described.size)
+        self._start(device, threads, batch)
+
+    def _start(self, device: str, threads: int | None, batch: int) -> None:
+        self._engine = open_engine(self.model, device, threads or usable_cores(), batch)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The arguments that, with the model's files, decide the boxes."""
+        selection, tiling = self._selection, self._tiling
+        return {
+            "size": list(self.description.size),
+            "resize": "letterbox" if self.description.letterbox else "stretch",
+            "threshold": selection.threshold,
+            "nms": selection.nms,
+            "classes": None if selection.wanted is None else sorted(set(selection.wanted)),
+            "hierarchy_threshold": selection.hierarchy_threshold,
+            "tile_size": tiling and list(tiling.size),
+            "tile_overlap": tiling and tiling.overlap,
+        }
 
     @property
     def device(self) -> str:
@@ -95,8 +136,8 @@ class Detector:
         An image is a path, a Pillow image, or a uint8 array that is RGB (height, width, 3) or
         grey (height, width).
         """
-        if _is_one(images):
-            return self._detect(_snapshot(images), partial(self._find, self._engine.runner(False)))
+        if is_one(images):
+            return self._detect(snapshot(images), self._finder(many=False))
         return list(self.stream(images))
 
     def stream(
@@ -106,7 +147,7 @@ class Detector:
 
         An unreadable image raises YoloError. With `on_error`, it is passed there and skipped.
         """
-        many = cast(Iterable[Input], [images] if _is_one(images) else images)
+        many = cast(Iterable[Input], [images] if is_one(images) else images)
 
         def attempt(image: str | Pixels | YoloError, find: Find) -> Result | YoloError:
             try:
@@ -114,7 +155,7 @@ class Detector:
             except YoloError as error:
                 return error
 
-        with closing(self.map(attempt, map(_snapshot, many))) as outcomes:
+        with closing(self.map(attempt, map(snapshot, many))) as outcomes:
             for outcome in outcomes:
                 if isinstance(outcome, Result):
                     yield outcome
@@ -131,13 +172,12 @@ class Detector:
         fresh: bool = False,
     ) -> Generator[R, None, None]:
         """Yield `job(item, find)` in order. Jobs run side by side, with their own I/O."""
-        many = True
-        if not live:
+        many = not self._tiling  # Tiles keep the workers busy, so one large image is enough.
+        if many and not live:
             items = iter(items)
-            enough = max(self._engine.workers // 2, 1) + 1
-            first = list(islice(items, enough))
-            many, items = len(first) == enough, chain(first, items)
-        find = partial(self._find, self._engine.runner(many))
+            first = list(islice(items, self._many))
+            many, items = len(first) == self._many, chain(first, items)
+        find = self._finder(many)
         if many:
             yield from ordered_map(
                 lambda item: job(item, find), items, self._engine.workers, live, fresh
@@ -145,30 +185,73 @@ class Detector:
         else:
             yield from (job(item, find) for item in items)
 
-    def boxes_in(self, paths: Iterable[str], clip: bool) -> Iterator[Boxes]:
-        """Yield each image's detections, for scoring. Darknet scores them unclipped."""
+    def survey(
+        self,
+        files: Iterable[F | YoloError],
+        finish: Callable[[F, Sighting], R],
+        live: bool = False,
+    ) -> Generator[R | YoloError, None, None]:
+        """Yield `finish(file, sighting)` for each image file in order, or why it cannot be read."""
 
-        def job(path: str, find: Find) -> Boxes:
-            pixels = read_image(path)
-            return self.result(path, pixels, find).boxes if clip else find(pixels)
+        def job(file: F | YoloError, find: Find) -> R | YoloError:
+            if isinstance(file, YoloError):
+                return file
+            try:
+                pixels = read_image(file.path)
+            except YoloError as error:
+                return error
+            return finish(file, Sighting(size_of(pixels), find(pixels), lambda: pixels))
 
-        return self.map(job, paths)
+        return self.map(job, files, live)
 
-    def result(self, path: str | None, pixels: Pixels, find: Find) -> Result:
-        height, width = pixels.shape[:2]
-        return Result(path, width, height, find(pixels).clipped(width, height), self.names)
+    def boxes_in(self, paths: Iterable[str]) -> Generator[tuple[Size, Boxes], None, None]:
+        """Yield each image's size and unclipped boxes, for scoring."""
+        sources = (Source(path, path) for path in paths)
+        outcomes = self.survey(sources, lambda _, seen: (seen.size, seen.boxes))
+        with closing(outcomes):
+            for outcome in outcomes:
+                if isinstance(outcome, YoloError):
+                    raise outcome
+                yield outcome
+
+    def result(self, path: str | None, size: tuple[int, int], boxes: Boxes) -> Result:
+        return Result(path, *size, boxes.clipped(*size), self.names)
 
     def _detect(self, image: str | Pixels | YoloError, find: Find) -> Result:
         if isinstance(image, YoloError):
             raise image
-        if isinstance(image, str):
-            return self.result(image, read_image(image), find)
-        return self.result(None, image, find)
+        path, pixels = (image, read_image(image)) if isinstance(image, str) else (None, image)
+        return self.result(path, size_of(pixels), find(pixels))
+
+    @property
+    def _many(self) -> int:
+        """From this many images on, it is quicker to run them side by side."""
+        return max(self._engine.workers // 2, 1) + 1
+
+    def _finder(self, many: bool) -> Find:
+        if self._tiling:
+            return partial(self._find_in_tiles, self._tiling)
+        return partial(self._find, self._engine.runner(many))
 
     def _find(self, run: Run, pixels: Pixels) -> Boxes:
-        height, width = pixels.shape[:2]
         image, placement = self.description.prepare(pixels)
-        return self._selection.apply(run(image), placement, width, height)
+        if self._dark_last_row:
+            placement.darken_last_row(image, len(pixels))
+        return self._selection.apply(run(image), placement, *size_of(pixels))
+
+    def _find_in_tiles(self, tiling: Tiling, pixels: Pixels) -> Boxes:
+        tiles = tiling.tiles(*size_of(pixels))
+        run = self._engine.runner(len(tiles) >= self._many)
+        if len(tiles) == 1:
+            return self._find(run, pixels)
+
+        def in_tile(tile: Array) -> Boxes:
+            part = pixels[tile[1] : tile[3], tile[0] : tile[2]]
+            return self._find(run, part).clipped(*size_of(part))
+
+        workers = self._engine.workers if len(tiles) >= self._many else 1
+        boxes = join(tiles, list(ordered_map(in_tile, tiles, workers)))
+        return boxes[boxes.score > self._selection.threshold]
 
 
 def _wanted(classes: Iterable[str | int], model: Model) -> list[int]:
@@ -189,33 +272,3 @@ def _as_size(size: object) -> tuple[int, int] | None:
     except (TypeError, ValueError):
         raise YoloError(f"size must be a whole number or (width, height), not {size!r}.") from None
     return width, height
-
-
-def _is_one(images: object) -> bool:
-    return isinstance(images, str | bytes | np.ndarray) or not isinstance(images, Iterable)
-
-
-def _snapshot(image: object) -> str | Pixels | YoloError:
-    """Return a path, or a (height, width, 1 or 3) copy: the caller may reuse its buffer."""
-    if isinstance(image, str | os.PathLike):
-        return os.fsdecode(image)
-    if isinstance(image, Image.Image):
-        try:
-            image = to_rgb(ImageOps.exif_transpose(image))
-        except (OSError, ValueError) as error:
-            return YoloError(f"cannot read the image: {error}.")
-    if not isinstance(image, np.ndarray):
-        return YoloError(
-            f"expected a path, an array or a Pillow image, found {type(image).__name__}."
-        )
-    if (
-        image.dtype != np.uint8
-        or image.ndim < 2
-        or image.shape[2:] not in ((), (1,), (3,), (4,))
-        or not image.size
-    ):
-        return YoloError(
-            "expected a uint8 array of (height, width, 3) or (height, width), found "
-            f"{image.dtype} {image.shape}."
-        )
-    return np.array(np.atleast_3d(image)[:, :, :3], order="C")

@@ -70,7 +70,7 @@ def exported_model(path: Path, passing: bool = False) -> Model:
     entry = Entry(key("summary"), summarise)
     values, takes_batches = json.loads((entry.folder / _SUMMARY).read_text())
     return Model(
-        path,
+        (path,),
         _described(values),
         lambda: Entry(key(cpu_target()), optimise),
         lambda: Entry(key("portable"), copy),

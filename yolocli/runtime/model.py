@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from yolocli.boxes import Array
-from yolocli.images import Pixels, with_channels
+from yolocli.images import Pixels, size_of, with_channels
 from yolocli.models.locate import ModelFiles
 from yolocli.network.graph import Network
 from yolocli.network.layers.region import Region
@@ -33,6 +33,10 @@ class Description:
     precision: str = "fp32"
 
     @property
+    def size(self) -> tuple[int, int]:
+        return self.width, self.height
+
+    @property
     def takes_bytes(self) -> bool:
         """Rounding the resized image to 8 bits moves boxes, so it is not done in fp32."""
         return self.precision != "fp32"
@@ -45,20 +49,23 @@ class Description:
 
     def prepare(self, pixels: Pixels) -> tuple[Array, Placement]:
         """Turn RGB or grey pixels into the network's input."""
-        height, width = pixels.shape[:2]
-        placement = Placement.of((width, height), (self.width, self.height), self.letterbox)
+        placement = Placement.of(size_of(pixels), self.size, self.letterbox)
         fill = placement.fill_bytes if self.takes_bytes else placement.fill
         return fill(with_channels(pixels, self.channels)), placement
 
 
 @dataclass(frozen=True)
 class Model:
-    path: Path
+    files: tuple[Path, ...]  # An export; or a cfg, its weights, and perhaps its tree.
     description: Description
     # Each returns a folder that holds the model as ONNX.
     for_cpu: Callable[[], Entry]
     for_gpu: Callable[[], Entry]
     takes_batches: bool = True
+
+    @property
+    def path(self) -> Path:
+        return self.files[0]
 
     def resizing(self, resize: str | None) -> "Model":
         """Return the model with `stretch` or `letterbox` in place of its own way, if given."""
@@ -70,15 +77,15 @@ def darknet_model(network: Network, weights: Weights, files: ModelFiles | None =
     """`files` give the class names, and YOLO9000's tree."""
     head, net = network.head, network.net
     files = files or ModelFiles(network.path, weights.path, None)
-    tree = head.tree if isinstance(head, Region) else None
+    tree = files.tree(head.tree) if isinstance(head, Region) and head.tree else None
     description = Description(
         *(net.width, net.height, net.channels, network.letterbox),
         files.class_names(head.classes),
         head.nms_exponent,
-        read_parents(files.tree(tree), head.classes) if tree else None,
+        read_parents(tree, head.classes) if tree else None,
     )
     return Model(
-        network.path,
+        (network.path, weights.path, *filter(None, [tree])),
         description,
         partial(compile_for_cpu, network, weights),
         partial(compile_portable, network, weights),

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from yolocli.errors import StrPath, YoloError
 from yolocli.models.download import Progress
-from yolocli.models.locate import exported_file, locate_model
-from yolocli.names import read_names
+from yolocli.models.locate import ModelFiles, Names, exported_file, locate_model
 from yolocli.network.graph import read_network
 from yolocli.network.weights import Weights
 from yolocli.runtime.exported import exported_model
@@ -16,7 +15,7 @@ from yolocli.runtime.model import Model, darknet_model
 def open_model(
     model: StrPath | None,
     weights: StrPath | None,
-    names: StrPath | None,
+    names: Names | None,
     size: tuple[int, int] | None,
     progress: Progress | None = None,
     passing: bool = False,
@@ -30,12 +29,13 @@ def open_model(
     return darknet_model(network, Weights(files.weights_file(), network, passing=passing), files)
 
 
-def _exported(path: Path, names: StrPath | None, size: tuple[int, int] | None) -> Model:
+def _exported(path: Path, names: Names | None, size: tuple[int, int] | None) -> Model:
     model = exported_model(path)
     own = model.description
-    if size not in (None, (own.width, own.height)):
+    if size not in (None, own.size):
         problem = f"its size is fixed at {own.width}x{own.height}. Export it again with --size."
         raise YoloError(problem, path)
     if not names:
         return model
-    return replace(model, description=replace(own, names=read_names(Path(names), len(own.names))))
+    given = ModelFiles(path, None, names).class_names(len(own.names))
+    return replace(model, description=replace(own, names=given))

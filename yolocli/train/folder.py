@@ -96,19 +96,21 @@ class RunFolder:
             stream.writelines(
                 "{:.2f},{:.2f},{:.4f},{:.6f}\n".format(*mark).encode() for mark in marks
             )
-        best = max(marks, key=lambda mark: mark.map)
-        # The first loss can be many times the rest, and would flatten the curve.
-        top = max(mark.loss for mark in marks[1:] or marks) * 1.05
-        sheet = Image.new("RGB", (1040, 420))
-        for place, (title, limit, field, colour) in enumerate(
-            (
-                ("Training loss", top, 2, ORANGE),
-                (f"Validation mAP ({protocol}), best {best.map:.3f}", 1, 3, BLUE),
-            )
-        ):
-            chart = Chart(title, ("epoch", ""), (marks[-1].epoch, limit), (520, 420))
-            points = [(mark.epoch, mark[field]) for mark in marks]
-            chart.line(points, colour)
-            chart.dots(points, colour, 2)
-            sheet.paste(chart.image(), (520 * place, 0))
-        write_image(self.chart, sheet)
+        write_image(self.chart, history_chart(marks, protocol))
+
+
+def history_chart(marks: Sequence[Mark], protocol: str) -> Image.Image:
+    """Plot the loss, and the mAP of those marks where it is a number."""
+    # The first loss can be many times the rest, and would flatten the curve.
+    top = max(mark.loss for mark in marks[1:] or marks) * 1.05
+    panels = [("Training loss", top, [(mark.epoch, mark.loss) for mark in marks], ORANGE)]
+    if scores := [(mark.epoch, mark.map) for mark in marks if mark.map >= 0]:
+        best = max(score for _, score in scores)
+        panels.append((f"Validation mAP ({protocol}), best {best:.3f}", 1, scores, BLUE))
+    sheet = Image.new("RGB", (520 * len(panels), 420))
+    for place, (title, limit, points, colour) in enumerate(panels):
+        chart = Chart(title, ("epoch", ""), (marks[-1].epoch, limit), (520, 420))
+        chart.line(points, colour)
+        chart.dots(points, colour, 2)
+        sheet.paste(chart.image(), (520 * place, 0))
+    return sheet

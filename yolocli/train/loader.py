@@ -43,7 +43,6 @@ class Loader:
         )
 
     def read_all(self, advance: Callable[[], object]) -> None:
-        """Decode every image once, so that a bad one stops the run before it has begun."""
         size = 0
         with closing(ordered_map(self._read, range(len(self._images)), self._threads)) as pictures:
             for pixels in pictures:
@@ -68,9 +67,8 @@ class Loader:
         return canvases, list(self._pool.map(make, range(count)))
 
     def _example(self, index: int) -> Example:
-        return self._kept[index] if index < len(self._kept) else self._read(index), self._labels[
-            index
-        ]
+        pixels = self._kept[index] if index < len(self._kept) else self._read(index)
+        return pixels, self._labels[index]
 
     def _read(self, index: int) -> Pixels:
         pixels = read_image(str(self._images[index].path))

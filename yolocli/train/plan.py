@@ -1,9 +1,7 @@
 """Everything that is settled before the first step: the images, the network, and its start."""
 
-import tempfile
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import xxhash
 
@@ -16,7 +14,7 @@ from yolocli.errors import YoloError, warn
 from yolocli.models.locate import ModelFiles
 from yolocli.network.cfg import training_value
 from yolocli.network.graph import Network, read_network
-from yolocli.network.rewrite import rewrite_cfg
+from yolocli.network.rewrite import network_of, with_classes
 from yolocli.network.tensor import Floats, Stored
 from yolocli.network.weights import Weights, classes_that_fit
 from yolocli.train.loss import logit_tensors
@@ -30,16 +28,16 @@ _SIZE_STEP = 32
 class Recipe:
     """The settings that decide a run's result. A resumed run keeps them."""
 
-    batch: int
-    learning_rate: float
-    valid: float | None
-    freeze: int | None
-    keep_anchors: bool
-    seed: int
-    model: str | None
-    weights: str | None
-    size: tuple[int, int] | None
-    start_size: int | None
+    batch: int = 16
+    learning_rate: float = 0.001
+    valid: float | None = None
+    freeze: int | None = None
+    keep_anchors: bool = False
+    seed: int = 0
+    model: str | None = None
+    weights: str | None = None
+    size: tuple[int, int] | None = None
+    start_size: int | None = None
 
 
 def divide(dataset: Dataset, recipe: Recipe) -> tuple[Dataset, Dataset]:
@@ -84,13 +82,6 @@ def fingerprint(*datasets: Dataset) -> str:
     return state.hexdigest()
 
 
-def network_of(cfg: bytes, size: tuple[int, int] | None = None) -> Network:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "fitted.cfg")
-        path.write_bytes(cfg)
-        return read_network(path, size, quiet=True)
-
-
 def smaller_networks(cfg: bytes, full: Network, start: int | None) -> list[Network]:
     """Return the network at each size that it takes, from a longer side of `start` up to `full`."""
     found, size = [], full.size
@@ -121,7 +112,7 @@ def starting_point(
         )
     elif classes := classes_that_fit(files.weights, source):
         # A cfg that was already edited for new classes, with the weights that it came from.
-        weights = Weights(files.weights, _resized(source, classes))
+        weights = Weights(files.weights, with_classes(source, classes))
     else:
         weights = Weights(files.weights, source, partial=True)
         old_names = files.class_names(source.head.classes) if files.names else ()
@@ -146,7 +137,3 @@ def frozen_layers(network: Network, recipe: Recipe) -> int:
         if training_value(node.section, "stopbackward", 0) == 1
     )
     return max(stops, default=0)
-
-
-def _resized(network: Network, classes: int) -> Network:
-    return network_of(rewrite_cfg(network, classes, None))

@@ -15,8 +15,10 @@ from yolocli.video.frames import Frame
 from yolocli.video.reader import Clip, reason
 
 CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
+# Only for Darknet's command lines. It keeps neither sound nor a varying frame rate.
+AVI = ".avi"
 
-_X264 = {"preset": "veryfast", "crf": "20"}
+_OPTIONS = {"libx264": {"preset": "veryfast", "crf": "20"}, "mpeg4": {"qmin": "3", "qmax": "3"}}
 # A video that would start later than this many seconds starts at 0, as broadcast captures do.
 _LONGEST_LEAD_IN = 10
 
@@ -60,10 +62,10 @@ class Encoder:
 
     def _start(self, frame: Frame, picture: av.VideoFrame) -> None:
         rate = self._clip.rate if self._clip else (1 / frame.duration).limit_denominator(1001)
-        options = _X264 if self._codec == "libx264" else {}
-        self._video = self._container.add_stream(
-            self._codec, rate.limit_denominator(2**16), options
-        )
+        rate = rate.limit_denominator(1001 if self._codec == "mpeg4" else 2**16)
+        self._video = self._container.add_stream(self._codec, rate, _OPTIONS.get(self._codec, {}))
+        if self._codec == "mpeg4":
+            self._time_base, self._video.codec_context.codec_tag = 1 / rate, "DIVX"
         context = self._video.codec_context
         context.width, context.height, context.pix_fmt = picture.width, picture.height, "yuv420p"
         context.time_base = self._video.time_base = self._time_base
@@ -75,7 +77,7 @@ class Encoder:
         self._due = frame.time
         if self._rebase or not 0 <= frame.time <= _LONGEST_LEAD_IN:
             self._origin = frame.time
-        if self._clip and options:
+        if self._clip and self._codec == "libx264":
             for stream in self._clip.container.streams.audio:
                 if stream.codec_context and stream.codec_context.sample_rate:
                     self._audio[stream.index] = AudioTrack(self._container, stream, self._origin)
@@ -89,14 +91,14 @@ class Encoder:
 
 @contextmanager
 def video_file(path: Path, clip: Clip | None, rebase: bool) -> Iterator[Encoder]:
-    """Yield an H.264 encoder. Unless encoding itself fails, whatever was written is kept."""
-    kind = CONTAINERS[path.suffix.lower()]
+    """Yield an encoder. Unless encoding itself fails, whatever was written is kept."""
+    kind = (CONTAINERS | {AVI: "avi"})[path.suffix.lower()]
     # The index goes first, so that a browser can start to play at once.
-    options = {} if kind == "matroska" else {"movflags": "+faststart"}
+    options = {"movflags": "+faststart"} if kind in ("mp4", "mov") else {}
     stopped = None
     with atomic_path(path) as partial:
         container = av.open(f"file:{partial}", "w", kind, container_options=options)
-        encoder = Encoder(container, "libx264", clip, rebase)
+        encoder = Encoder(container, "mpeg4" if kind == "avi" else "libx264", clip, rebase)
         try:
             try:
                 yield encoder

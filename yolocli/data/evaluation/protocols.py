@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from yolocli.boxes import Boxes
+
 
 class Protocol(NamedTuple):
     name: str
@@ -10,7 +12,7 @@ class Protocol(NamedTuple):
     # What a difficult object or a crowd is: neither a hit nor a miss, or not there at all.
     hard_cases: Literal["ignored", "absent", "coco"]
     pixel: int = 0  # Added to widths and heights: the devkit counts both edges' pixels.
-    eleven_points: bool = False
+    points: int = 0  # The recalls at which precision is averaged, or 0 for all.
 
     @property
     def is_darknet(self) -> bool:
@@ -19,11 +21,15 @@ class Protocol(NamedTuple):
         """
         return self.name == "darknet"
 
+    def counted(self, size: tuple[int, int], boxes: Boxes) -> Boxes:
+        """Return an image's detections as they are scored."""
+        return boxes if self.is_darknet else boxes.clipped(*size)
+
 
 PROTOCOLS = {
     protocol.name: protocol
     for protocol in (
-        Protocol("voc07", 0.005, "11 points, difficult objects ignored", "ignored", 1, True),
+        Protocol("voc07", 0.005, "11 points, difficult objects ignored", "ignored", 1, 11),
         Protocol("voc", 0.005, "all points, difficult objects ignored", "ignored", 1),
         Protocol(
             "coco", 0.001, "101 points, 100 detections a class and image, crowds ignored", "coco"

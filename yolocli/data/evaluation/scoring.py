@@ -78,7 +78,7 @@ def evaluate(
     else:
         empty = 0.0 if protocol.is_darknet else None
         aps = [
-            average_precision(own, n, protocol.eleven_points) if n else empty
+            average_precision(own, n, protocol.points) if n else empty
             for own, n in zip(hits, labels, strict=True)
         ]
     threshold = _best_threshold(matches, int(labels.sum()))
@@ -94,13 +94,13 @@ def envelope(hits: Array) -> Array:
     return best
 
 
-def average_precision(hits: Array, labels: int, eleven_points: bool) -> float:
+def average_precision(hits: Array, labels: int, points: int) -> float:
     best = envelope(hits)
-    if not eleven_points:
+    if not points:
         return float(best.sum() / labels)
     # In whole numbers, because 3 hits of 10 must reach a recall of 0.3.
-    needed = np.maximum(-(-np.arange(11) * labels // 10), 1)
-    return float(best[needed[needed <= len(best)] - 1].sum() / 11)
+    needed = np.maximum(-(-np.arange(points) * labels // (points - 1)), 1)
+    return float(best[needed[needed <= len(best)] - 1].sum() / points)
 
 
 def _best_threshold(matches: Matches, labels: int) -> float:

@@ -22,9 +22,8 @@ class Table:
 
     @classmethod
     def of(cls, per_image: Sequence[Boxes]) -> "Table":
-        parts = zip(*((each.xyxy, each.class_id, each.score) for each in per_image), strict=True)
         counts = [len(each) for each in per_image]
-        return cls(Boxes(*map(np.concatenate, parts)), np.repeat(np.arange(len(counts)), counts))
+        return cls(Boxes.joined(per_image), np.repeat(np.arange(len(counts)), counts))
 
     def reclassified(self, new_ids: Sequence[int]) -> "Table":
         """Give each class its new number, and drop those that get -1."""

@@ -1,0 +1,45 @@
+"""Large labelled images, packed from a dataset's small ones."""
+
+import shutil
+import warnings
+from pathlib import Path
+
+from PIL import Image
+
+from yolocli import read_dataset
+from yolocli.data.dataset import LabeledImage
+from yolocli.data.formats import voc
+
+_EACH, _WIDTH = 25, 2400
+
+
+def write_mosaics(source: Path, folder: Path, count: int, shift: int = 0) -> tuple[Path, Path]:
+    """Return two datasets in `folder`: the first `count` images, and the same in mosaics.
+
+    The images keep their various sizes, so tiles' seams fall anywhere. `shift` moves them all.
+    """
+    with warnings.catch_warnings(action="ignore"):
+        dataset = read_dataset(source)
+    images = dataset.images[:count]
+    separate, mosaics = folder / "separate", folder / "mosaics"
+    separate.mkdir()
+    mosaics.mkdir()
+    for image in images:
+        shutil.copy(str(image.path), separate)
+        shutil.copy(str(image.source), separate)
+    for start in range(0, len(images), _EACH):
+        canvas = Image.new("RGB", (_WIDTH + shift, 2 * _WIDTH), "grey")
+        labels, x, y, bottom = [], shift, shift, 0
+        for image in sorted(
+            images[start : start + _EACH], key=lambda each: (each.size or ())[::-1]
+        ):
+            picture = Image.open(str(image.path))
+            if x + picture.width > canvas.width:
+                x, y = shift, bottom
+            canvas.paste(picture, (x, y))
+            labels += [b.moved(b.x1 + x, b.y1 + y, b.x2 + x, b.y2 + y) for b in image.labels]
+            x, bottom = x + picture.width, max(bottom, y + picture.height)
+        canvas.crop((0, 0, canvas.width, bottom)).save(mosaics / f"{start}.bmp")
+        mosaic = LabeledImage(str(start), labels, (canvas.width, bottom), file_name=f"{start}.bmp")
+        (mosaics / f"{start}.xml").write_text(voc.render(mosaic, dataset.names), "utf-8")
+    return separate, mosaics

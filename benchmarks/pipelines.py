@@ -1,0 +1,84 @@
+"""Measure what tiling recovers, the memory of a long job, and `yolocli darknet` beside Darknet."""
+
+import argparse
+import json
+import os
+import subprocess
+import tempfile
+import time
+from itertools import cycle, islice
+from pathlib import Path
+
+from harness import YOLOCLI, measure, print_header, print_row
+from mosaics import write_mosaics
+
+from yolocli.models.catalog import BUILT_IN
+
+_WITH_STDIN = ["sh", "-c", 'list=$1; shift; exec "$@" <"$list"', "sh"]
+
+
+def tiling(data: Path, scratch: Path) -> None:
+    def score(dataset: Path, model: object, *options: str) -> tuple[float, float]:
+        command = [YOLOCLI, "eval", dataset, "-q", "-m", model, "--protocol", "voc", *options]
+        started = time.perf_counter()
+        report = json.loads(subprocess.check_output(list(map(str, command))))
+        return 100 * report["map"], (time.perf_counter() - started) / report["images"]
+
+    sets = []
+    for shift in 0, 137:
+        (folder := scratch / str(shift)).mkdir()
+        sets.append(write_mosaics(data / "voc-sample", folder, 250, shift))
+    print_header("Model", "Separate images", "Mosaics", "`--tile`", "Shifted", "Seconds a mosaic")
+    trained = (data / "models" / f"{n}-voc.cfg" for n in ("yolo-fastest", "mnv2-yolov3-nano"))
+    for model in (Path(BUILT_IN), *trained):
+        alone, untiled = (score(dataset, model)[0] for dataset in sets[0])
+        tiled = [score(mosaics, model, "--tile") for _, mosaics in sets]
+        shares = (f"{value:.1f} ({value / alone:.0%})" for value, _ in tiled)
+        print_row(model.stem, f"{alone:.1f}", f"{untiled:.1f}", *shares, f"{tiled[0][1]:.1f}")
+
+
+def long_job(data: Path, scratch: Path) -> None:
+    """Each path is another, so that anything kept for each of them shows."""
+    model = data / "models" / "yoloface-500k-v2.cfg"
+    command = [YOLOCLI, "detect", "-", "-m", model, "--size", "64", "-o", scratch / "out.jsonl"]
+    images = sorted((data / "voc-sample").absolute().rglob("*.jpg"))
+    for number in range(400):
+        os.symlink(images[0].parent, scratch / f"link{number}")
+    paths = [f"{scratch}/link{n}/{image.name}\n" for n in range(400) for image in images]
+    print_header("Paths on stdin", "Seconds", "Peak MB", "Resumed at the end: seconds", "Peak MB")
+    for count in 10_000, 100_000:
+        (scratch / "list").write_text("".join(islice(cycle(paths), count)))
+        (scratch / "out.jsonl").unlink(missing_ok=True)
+        costs = [measure([*_WITH_STDIN, scratch / "list", *command, "--resume"]) for _ in range(2)]
+        print_row(f"{count:,}", *(f"{c.seconds:.1f} | {c.megabytes:.0f}" for c in costs))
+
+
+def drop_in(data: Path, darknet: Path, scratch: Path) -> None:
+    model, images = data / "models" / "yolo-fastest-voc", (data / "voc-sample").rglob("*.jpg")
+    (scratch / "list.txt").write_text("".join(f"{path}\n" for path in images))
+    (scratch / "voc.data").write_text(f"names={model}.names")
+    os.symlink(darknet.with_name("data"), scratch / "data")
+    line = ["detector", "test", "voc.data", f"{model}.cfg", f"{model}.weights", "-dont_show"]
+    start = [*_WITH_STDIN, scratch / "list.txt", "env", "-C", scratch]
+    print_header("`detector test -out`, 250 images", "Seconds")
+    for name, program in ("Darknet", [darknet]), ("yolocli", [YOLOCLI, "darknet"]):
+        print_row(name, f"{measure([*start, *program, *line, '-out', 'r.json']).seconds:.1f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="the public test data")
+    parser.add_argument("--darknet", type=Path, help="a compiled AlexeyAB darknet")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        data, scratch = options.data.absolute(), Path(folder)
+        tiling(data, scratch)
+        long_job(data, scratch)
+        if options.darknet:
+            drop_in(data, options.darknet.absolute(), scratch)
+        else:
+            print("\nDarknet is skipped: give --darknet.")
+
+
+if __name__ == "__main__":
+    main()

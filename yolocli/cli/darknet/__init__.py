@@ -1,0 +1,1 @@
+"""`yolocli darknet`: Darknet's own command lines, output lines and files."""

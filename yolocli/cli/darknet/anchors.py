@@ -1,0 +1,50 @@
+"""`detector calc_anchors`."""
+
+from pathlib import Path
+
+import click
+import numpy as np
+
+from yolocli.cli.darknet import text
+from yolocli.cli.darknet.arguments import Call
+from yolocli.cli.darknet.project import Project, read_labels
+from yolocli.data.anchors import box_sizes, fit_anchors
+from yolocli.data.dataset import MAX_CLASSES
+from yolocli.data.findings import report
+from yolocli.data.reading import mend
+from yolocli.files import atomic_write
+
+_ANCHORS, _COUNTERS = "anchors.txt", "counters_per_class.txt"
+
+
+def calc_anchors(call: Call) -> None:
+    if not call.width or not call.height:
+        raise click.UsageError("calc_anchors needs -width and -height.")
+    if not 1 <= call.num_of_clusters <= 100:
+        raise click.UsageError("-num_of_clusters must be from 1 to 100.")
+    project = Project(call)
+    dataset = read_labels(project.images("train", "data/train.list"))
+    project.check_outputs(_ANCHORS, _COUNTERS)
+    mend(dataset, sizes=False)
+    report(dataset.findings)
+    in_pixels = call.width > 32  # Otherwise the size is that of a [region] head's grid.
+    sizes = box_sizes(dataset, (call.width, call.height), letterbox=False)
+    fitted = fit_anchors(sizes, call.num_of_clusters, decimals=0 if in_pixels else 4)
+
+    pair = "{:3.0f},{:3.0f}" if in_pixels else "{:2.4f},{:2.4f}"
+    anchors = ", ".join(pair.format(*size) for size in fitted.sizes)
+    stated = project.data.get("classes", "")
+    counts = np.bincount(
+        [label.class_id for image in dataset.images for label in image.labels],
+        minlength=int(min(float(stated), MAX_CLASSES)) if stated.isdecimal() else 1,
+    )
+    counters = "counters_per_class = " + ", ".join(map(str, counts))
+    for name, content in (_ANCHORS, anchors), (_COUNTERS, counters):
+        with atomic_write(Path(name)) as stream:
+            stream.write(content.encode())
+    text.say(
+        f"\n num_of_clusters = {call.num_of_clusters}, width = {call.width}, "
+        f"height = {call.height} \n read labels from {len(dataset.images)} images \n"
+        f"\n{counters}\n\n avg IoU = {fitted.mean_iou * 100:2.2f} % \n"
+        f"\nSaving anchors to the file: {_ANCHORS} \nanchors = {anchors}\n"
+    )

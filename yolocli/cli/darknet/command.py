@@ -1,0 +1,38 @@
+from importlib import import_module
+
+import click
+
+from yolocli.cli.darknet.arguments import parse
+from yolocli.cli.options import require_extra
+
+
+@click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
+@click.argument("words", metavar="COMMAND...", nargs=-1, type=click.UNPROCESSED)
+@click.pass_context
+def darknet(context: click.Context, words: tuple[str, ...]) -> None:
+    """Run one of Darknet's own command lines, in place of ./darknet.
+
+    \b
+    Commands:
+        detect CFG WEIGHTS [IMAGE]
+        detector test DATA CFG WEIGHTS [IMAGE]
+        detector demo DATA CFG WEIGHTS [VIDEO]
+        detector map DATA CFG WEIGHTS
+        detector valid DATA CFG WEIGHTS
+        detector calc_anchors DATA -num_of_clusters N -width N -height N
+        detector train DATA CFG [WEIGHTS]
+        yolo test CFG WEIGHTS [IMAGE]
+        partial CFG WEIGHTS OUT N
+
+    \b
+    Example:
+        yolocli darknet detector test obj.data pets.cfg pets.weights -ext_output < list.txt
+    """
+    if "-h" in words:
+        click.echo(context.get_help())
+        return
+    command, call = parse(words)
+    module, function = command.handler.split(".")
+    if module == "training":
+        require_extra("train", "torch")
+    getattr(import_module(f"{__package__}.{module}"), function)(call)

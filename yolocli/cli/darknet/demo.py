@@ -1,0 +1,68 @@
+"""`detector demo`."""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+import click
+import numpy as np
+
+from yolocli.cli import terminal
+from yolocli.cli.darknet import text
+from yolocli.cli.darknet.arguments import Call
+from yolocli.cli.darknet.project import Project
+from yolocli.cli.video_run import Seen, VideoRun
+from yolocli.errors import YoloError
+from yolocli.images import write_image
+from yolocli.video.address import Address
+from yolocli.video.player import PlayerClosed, find_player
+from yolocli.video.writer import AVI, CONTAINERS
+
+
+def demo(call: Call) -> None:
+    project, suffixes = Project(call), (AVI, *CONTAINERS)
+    if call.out_filename and Path(call.out_filename).suffix.lower() not in suffixes:
+        raise click.UsageError(f"-out_filename takes a file that ends in {', '.join(suffixes)}.")
+    settings = project.settings(call.thresh, flag=True)
+    settings["classes"] = np.delete(range(len(project.names)), text.hidden(project.names)).tolist()
+    project.check_outputs(call.out_filename, call.json_file_output)
+    run = VideoRun(
+        Address(call.source or str(call.c)),
+        draw=Path(call.out_filename) if call.out_filename else None,
+        show=not call.dont_show and not call.prefix and _can_show(),
+        force=True,
+    )
+    count, started, previous = 0, 0.0, time.perf_counter()
+
+    def report(seen: Seen) -> None:
+        nonlocal count, started, previous
+        count, started, now = count + 1, started or previous, time.perf_counter()
+        found, size = text.objects(seen.unclipped), (seen.result.width, seen.result.height)
+        add(text.json_entry(count, None, found, size, project.names))
+        if call.prefix:
+            write_image(Path(f"{call.prefix}_{count:08}.jpg"), seen.picture.to_image())
+        sys.stdout.write("\033[H\033[J")
+        text.say(
+            f"Objects:\n\n{text.frame_lines(found, project.names, call.ext_output)}"
+            f"\nFPS:{1 / (now - previous):.1f} \t AVG_FPS:{count / (now - started):.1f}\n"
+        )
+        previous = now
+        if 0 < call.time_limit_sec < now - started:
+            raise PlayerClosed
+
+    with text.json_list(call.json_file_output) as add:
+        run.run(settings, report, paint=bool(call.prefix))
+
+
+def _can_show() -> bool:
+    """With no screen, Darknet stops. The files that were asked for are worth going on for."""
+    try:
+        find_player(live=False)
+        screens = ("DISPLAY", "WAYLAND_DISPLAY", "YOLOCLI_PLAYER")
+        if sys.platform != "linux" or any(map(os.environ.get, screens)):
+            return True
+    except YoloError:
+        pass
+    terminal.warning("a window needs a display, and ffplay or mpv. -dont_show hides this.")
+    return False

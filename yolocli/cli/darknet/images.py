@@ -1,0 +1,126 @@
+"""`detect`, `detector test` and `yolo test`."""
+
+import os
+import stat
+import sys
+import time
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from yolocli.boxes import Boxes
+from yolocli.cli import terminal
+from yolocli.cli.darknet import text
+from yolocli.cli.darknet.arguments import Call
+from yolocli.cli.darknet.project import Project
+from yolocli.cli.darknet.saved_labels import SavedLabels
+from yolocli.cli.detectors import open_detector
+from yolocli.draw import draw_boxes
+from yolocli.errors import YoloError, counted
+from yolocli.files import reporting
+from yolocli.headers import is_drawn
+from yolocli.images import Pixels, read_image, size_of, write_image
+from yolocli.models.catalog import CFG_FOLDER
+from yolocli.models.locate import find_names
+from yolocli.runtime.detector import Find
+from yolocli.sources import IMAGE_SUFFIXES, STDIN, Source, list_images
+
+_PICTURE = Path("predictions.jpg")
+_COCO_DATA = "cfg/coco.data"
+_PROMPT = "Enter Image Path: "
+
+
+class _Seen(NamedTuple):
+    path: str
+    pixels: Pixels
+    boxes: Boxes
+    seconds: float
+
+
+def detector_test(call: Call) -> None:
+    _test(Project(call))
+
+
+def detect(call: Call) -> None:
+    """Darknet always reads cfg/coco.data. Without that, the names beside the model will do."""
+    if os.path.isfile(_COCO_DATA):
+        _test(Project(replace(call, data=_COCO_DATA)))
+        return
+    names = find_names(Path(call.cfg), Path(call.weights))
+    if not names and Project(call).network.head.classes == 80:
+        names = CFG_FOLDER / "coco.names"
+    _test(Project(call, names))
+
+
+def yolo_test(call: Call) -> None:
+    _test(Project(call, CFG_FOLDER / "voc.names"), version_1=True)
+
+
+def _test(project: Project, version_1: bool = False) -> None:
+    call, names = project.call, project.names
+    project.check_outputs(call.out, _PICTURE, reading="" if call.source else "/dev/stdin")
+    if call.out.lower().endswith(IMAGE_SUFFIXES):
+        raise YoloError("-out takes a file for JSON. The picture is predictions.jpg.", call.out)
+    detector = open_detector(project.settings(call.thresh, 0.4 if version_1 else 0.45, flag=True))
+    heads, hidden, labels = text.head_lines(project.network), text.hidden(names), SavedLabels()
+    prompt = "" if call.source else _PROMPT
+    sources = [Source(call.source, "")] if call.source else list_images([STDIN])
+    # Whoever feeds a pipe may look at each picture. From a file, only the last one is seen.
+    live = not call.source and not stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode)
+
+    def draw(seen: _Seen) -> None:
+        shown = seen.boxes[~np.isin(seen.boxes.class_id, hidden)].clipped(*size_of(seen.pixels))
+        write_image(_PICTURE, draw_boxes(seen.pixels, shown, names))
+
+    last, drawable = None, True
+    with text.json_list(call.out) as add, closing(detector.map(_look, sources, live)) as outcomes:
+        text.say(prompt)
+        for number, seen in enumerate(outcomes, 1):
+            if isinstance(seen, YoloError):
+                add(text.json_entry(number, _note_bad(seen), [], (1, 1), names))
+                text.say(prompt)
+                continue
+            size = size_of(seen.pixels)
+            found = text.objects(seen.boxes[~np.isin(seen.boxes.class_id, hidden)])
+            add(text.json_entry(number, seen.path, found, size, names))
+            if call.save_labels:
+                labels.save(seen.path, text.label_lines(text.objects(seen.boxes), size))
+            if _PICTURE.exists() and os.path.samefile(seen.path, _PICTURE):
+                drawable = is_drawn(_PICTURE)  # Otherwise it is somebody's photograph.
+            if live and drawable:
+                draw(seen)
+            last = seen
+            took = f"{seen.seconds:f} " if version_1 else f"{seen.seconds * 1000:f} milli-"
+            lines = text.image_lines(found, names, call.ext_output)
+            text.say(f"{heads}{seen.path}: Predicted in {took}seconds.\n{lines}{prompt}")
+    if last and drawable and not live:
+        draw(last)
+    if last and not call.dont_show and terminal.shows_progress():
+        terminal.note(f"There is no window. The picture is {_PICTURE}.")
+    if labels.kept:
+        raise YoloError(
+            f"saved nothing for {counted(len(labels.kept), 'image')} with labels from elsewhere, "
+            f"such as {labels.kept[0]}.\nDetections never replace labels."
+        )
+
+
+def _look(source: Source | YoloError, find: Find) -> _Seen | YoloError:
+    if isinstance(source, YoloError):
+        raise source
+    try:
+        pixels = read_image(source.path)
+    except YoloError as error:
+        return error
+    started = time.perf_counter()
+    return _Seen(source.path, pixels, find(pixels), time.perf_counter() - started)
+
+
+def _note_bad(error: YoloError) -> str:
+    """Report an unreadable image, also in bad.list. Return its path."""
+    terminal.error(str(error))
+    with reporting("bad.list"), open("bad.list", "ab") as stream:
+        stream.write(os.fsencode(str(error.where)) + b"\n")
+    return str(error.where)

@@ -1,0 +1,120 @@
+"""The files that a Darknet command line names, found as Darknet finds them."""
+
+import os
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from yolocli.cli.darknet.arguments import Call
+from yolocli.data.dataset import Dataset, LabeledImage
+from yolocli.data.findings import Finding, report
+from yolocli.data.formats import darknet
+from yolocli.errors import YoloError, warn
+from yolocli.names import locate_from_data_file, read_data_file, read_names
+from yolocli.network.graph import Network, read_network
+from yolocli.outputs import check_outputs
+from yolocli.sources import list_file
+
+_MIRRORED = re.compile(r"(?<=[/\\])(JPEGImages|images(?=[/\\](train|val)201[47][/\\]))(?=[/\\])")
+_LAST_IMAGES = re.compile(r"^(.*[/\\]|)(images|JPEGImages)(?=[/\\])", re.DOTALL)
+
+
+class Project:
+    def __init__(self, call: Call, names: Path | None = None) -> None:
+        """`names` is the class list of a command that has no .data file."""
+        self.call = call
+        self.data = read_data_file(Path(call.data)) if call.data else {}
+        self._names = names
+        self._inputs = list(filter(None, (call.data, call.cfg, call.weights, call.source)))
+
+    def file(self, key: str, default: str | None = None) -> Path:
+        """Find the file that a key of the .data names: first from the working directory."""
+        entry = self.data.get(key) or default
+        if not entry:
+            raise YoloError(f"there is no '{key} = FILE' line.", self.call.data)
+        path = (
+            Path(entry)
+            if os.path.exists(entry)
+            else locate_from_data_file(entry, Path(self.call.data))
+        )
+        if path is None:
+            problem = (
+                f"it gives {key} = {entry}, but" if key in self.data else f"it lacks {key}, and"
+            )
+            raise YoloError(f"{problem} there is no {entry}.", self.call.data)
+        self._inputs.append(str(path))
+        return path
+
+    @cached_property
+    def network(self) -> Network:
+        return read_network(Path(self.call.cfg), quiet=True)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """Like Darknet, this goes on with a class list that is too long."""
+        count = self.network.head.classes
+        path = self.file("names", "data/names.list") if self.call.data else self._names
+        if path is None:
+            return tuple(map(str, range(count)))
+        listed = read_names(path)
+        if sum(name != str(n) for n, name in enumerate(listed)) > count:  # Blank lines aside.
+            warn(f"it has {len(listed)} names for {count} classes, so the first are used.", path)
+            return listed[:count]
+        if len(listed) < count:
+            raise YoloError(f"it has {len(listed)} names, but the cfg has {count} classes.", path)
+        return read_names(path, count)
+
+    def settings(self, threshold: float, nms: float = 0.45, flag: bool = False) -> dict[str, Any]:
+        """Return Detector's arguments. Only commands that heed the `flag` -letter_box take it."""
+        call = self.call
+        return {
+            "model": call.cfg,
+            "weights": call.weights,
+            "names": self.names,
+            "resize": "letterbox" if flag and call.letter_box else None,
+            "threshold": threshold,
+            "nms": nms,
+            "hierarchy_threshold": call.hier,
+            "device": call.device,
+            "dark_last_row": True,
+        }
+
+    def check_outputs(self, *outputs: str | Path, reading: str = "") -> None:
+        """A rerun replaces its outputs, but never an input."""
+        paths = map(Path, filter(None, outputs))
+        check_outputs(paths, lambda: [*self._inputs, reading], force=True)
+
+    def images(self, key: str, default: str | None = None) -> list[str]:
+        paths = []
+        for source in list_file(str(self.file(key, default))):
+            if isinstance(source, YoloError):
+                raise source
+            paths.append(source.path)
+        return paths
+
+
+def label_paths(image: str) -> list[str]:
+    """Return where an image's labels may be. The first is AlexeyAB's replace_image_to_label."""
+    beside = os.path.splitext(image)[0] + ".txt"
+    places = _MIRRORED.sub("labels", beside, count=1), beside, _LAST_IMAGES.sub(r"\1labels", beside)
+    return list(dict.fromkeys(places))
+
+
+def read_labels(images: list[str], names: tuple[str, ...] = ()) -> Dataset:
+    """Read each image's labels, as fractions. The images need not exist."""
+    dataset = Dataset("darknet", list(names), [])
+    for path in images:
+        if file := next(filter(os.path.isfile, label_paths(path)), None):
+            rows = darknet.parse(file)
+            image = darknet.read(file, rows, len(names) or None, False, False, dataset.findings)
+        else:
+            image = LabeledImage(fractional=True)
+            dataset.findings.append(Finding("no-labels", path, 0, "taken as background"))
+        image.name = image.path = path
+        dataset.images.append(image)
+    if not any(image.source for image in dataset.images):
+        raise YoloError("there is no such label file, nor any other.", label_paths(images[0])[0])
+    report(dataset.findings)
+    dataset.findings.clear()
+    return dataset

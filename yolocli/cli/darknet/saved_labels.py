@@ -1,0 +1,53 @@
+"""-save_labels: a rerun replaces the labels that it saved, and nobody else's."""
+
+import os
+from pathlib import Path
+
+import xxhash
+
+from yolocli.cli.darknet.project import label_paths
+from yolocli.files import atomic_write, reporting
+
+# In each label folder: the hashes of each saved file's name and content. The last line counts.
+_LEDGER = ".yolocli-saved-labels"
+
+
+class SavedLabels:
+    def __init__(self) -> None:
+        self.kept: list[str] = []
+        self._ledgers: dict[Path, dict[bytes, bytes]] = {}
+
+    def save(self, image: str, text: str) -> None:
+        """Save the labels, unless the image has some that a person or another tool has written."""
+        target, *others = label_paths(image)
+        path, content = Path(target), text.encode()
+        # Labels in another place would be hidden by these.
+        if elsewhere := next(filter(os.path.lexists, others), None):
+            self.kept.append(elsewhere)
+            return
+        name = xxhash.xxh3_64_hexdigest(os.fsencode(path.name)).encode()
+        with reporting(path):
+            ledger = self._ledger(path.parent)
+            if os.path.lexists(path):
+                present = path.read_bytes()
+                if present == content:
+                    return
+                if ledger.get(name) != _hash(present):
+                    self.kept.append(target)
+                    return
+            with atomic_write(path) as stream:
+                stream.write(content)
+            ledger[name] = _hash(content)
+            with (path.parent / _LEDGER).open("ab") as stream:
+                stream.write(b"%s %s\n" % (name, ledger[name]))
+
+    def _ledger(self, folder: Path) -> dict[bytes, bytes]:
+        if folder not in self._ledgers:
+            file = folder / _LEDGER
+            lines = file.read_bytes().splitlines() if file.exists() else []
+            self._ledgers[folder] = dict(line.partition(b" ")[::2] for line in lines)
+        return self._ledgers[folder]
+
+
+def _hash(content: bytes) -> bytes:
+    return xxhash.xxh3_64_hexdigest(content).encode()

@@ -1,0 +1,93 @@
+"""`detector map`."""
+
+from math import nan
+
+import click
+import numpy as np
+
+from yolocli.boxes import Boxes
+from yolocli.cli.darknet import text
+from yolocli.cli.darknet.arguments import Call
+from yolocli.cli.darknet.project import Project, read_labels
+from yolocli.cli.detectors import open_detector, sightings
+from yolocli.data.dataset import Dataset
+from yolocli.data.descriptions import read_image_list
+from yolocli.data.evaluation.matching import best_overlaps
+from yolocli.data.evaluation.protocols import PROTOCOLS
+from yolocli.data.evaluation.scoring import evaluate
+from yolocli.data.evaluation.table import Table, Truth
+from yolocli.errors import YoloError
+from yolocli.runtime.detector import Detector
+
+THRESHOLD = PROTOCOLS["darknet"].threshold
+_AREA = "Area-Under-Curve for each unique Recall"
+
+
+def mean_average_precision(call: Call) -> None:
+    project = Project(call)
+    scorer = Scorer(project, project.images("valid", "data/train.txt"))
+    scorer.score(open_detector(project.settings(THRESHOLD)))
+
+
+class Scorer:
+    def __init__(self, project: Project, images: list[str]) -> None:
+        if project.call.points == 1:
+            raise click.UsageError("-points takes 0, or 2 and more.")
+        self._project = project
+        self.dataset = read_labels(images, project.names)
+        self._difficult: Dataset | None = None
+        if "difficult" in project.data:
+            # Its lines name images that do not exist, and only lead to label files.
+            file = project.file("difficult")
+            entries = [entry for _, entry in read_image_list(str(file))]
+            if len(entries) != len(images):
+                raise YoloError(f"it has {len(entries)} lines for {len(images)} images.", file)
+            self._difficult = read_labels(entries, project.names)
+
+    def score(self, detector: Detector) -> float:
+        """Print the report of validate_detector_map, and return the mAP."""
+        call = self._project.call
+        text.say("\n calculation mAP (mean average precision)...\n")
+        text.say(text.head_lines(self._project.network))
+        found = Table.of(
+            [
+                Boxes(boxes.xyxy / (size * 2), boxes.class_id, boxes.score)
+                for size, boxes in sightings(detector, [i.name for i in self.dataset.images])
+            ]
+        )
+        if self._difficult:
+            plain, hard = (
+                best_overlaps(found, Truth.of(labels.images).table)[1] > call.iou_thresh
+                for labels in (self.dataset, self._difficult)
+            )
+            found = found[plain | ~hard]
+        protocol = PROTOCOLS["darknet"]._replace(points=call.points)
+        result = evaluate(self.dataset, found, protocol, call.iou_thresh)
+
+        matches, labels = result.matches, int(result.labels.sum())
+        confident = matches.found.boxes.score > call.thresh
+        hits, misses = (matches.found[confident & ((matches.label >= 0) == hit)] for hit in (1, 0))
+        true, false = (
+            np.bincount(each.boxes.class_id, minlength=len(result.aps)) for each in (hits, misses)
+        )
+        tp, fp = len(hits), len(misses)
+        overlap = best_overlaps(hits, result.truth.table)[1].sum() / max(tp + fp, 1)
+        method = f"{call.points} Recall-points" if call.points else _AREA
+        lines = [
+            f"\n detections_count = {len(found)}, unique_truth_count = {labels} ",
+            *(
+                f"class_id = {n}, name = {name}, ap = {(result.aps[n] or 0) * 100:2.2f}%   \t "
+                f"(TP = {true[n]}, FP = {false[n]})"
+                for n, name in enumerate(self.dataset.names)
+            ),
+            f"\n for conf_thresh = {call.thresh:1.2f}, "
+            f"precision = {tp / (tp + fp) if tp + fp else nan:1.2f}, recall = {tp / labels:1.2f}, "
+            f"F1-score = {2 * tp / (tp + fp + labels):1.2f}",
+            f" for conf_thresh = {call.thresh:0.2f}, TP = {tp}, FP = {fp}, FN = {labels - tp}, "
+            f"average IoU = {overlap * 100:2.2f} %",
+            f"\n IoU threshold = {call.iou_thresh * 100:2.0f} %, used {method}",
+            f" mean average precision (mAP@{call.iou_thresh:0.2f}) = {result.map:f}, "
+            f"or {result.map * 100:2.2f} %",
+        ]
+        text.say("".join(f"{line} \n" for line in lines))
+        return result.map

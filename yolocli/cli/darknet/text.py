@@ -1,0 +1,141 @@
+"""Detections in Darknet's words: its lines, its JSON and its labels."""
+
+import json
+import math
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from yolocli.boxes import Boxes
+from yolocli.cli import terminal
+from yolocli.errors import YoloError
+from yolocli.files import append, read_start, reporting
+from yolocli.network.graph import Network
+
+# The heads' numbers in Darknet's LAYER_TYPE.
+_LAYER_TYPES = {"region": 27, "yolo": 28, "gaussian_yolo": 29}
+
+
+class Object(NamedTuple):
+    """One box, unclipped, with every class that passed the threshold, by falling score."""
+
+    xyxy: tuple[float, float, float, float]
+    classes: list[tuple[int, float]]
+
+    def fractions(self, width: int, height: int) -> tuple[float, float, float, float]:
+        x1, y1, x2, y2 = self.xyxy
+        return (x1 + x2) / 2 / width, (y1 + y2) / 2 / height, (x2 - x1) / width, (y2 - y1) / height
+
+    def place(self) -> str:
+        x1, y1, x2, y2 = self.xyxy
+        # C's round() takes halves away from zero.
+        pixels = (math.copysign(int(abs(n) + 0.5), n) for n in (x1, y1, x2 - x1, y2 - y1))
+        return "\t(left_x: {:4.0f}   top_y: {:4.0f}   width: {:4.0f}   height: {:4.0f})".format(
+            *pixels
+        )
+
+
+def objects(boxes: Boxes) -> list[Object]:
+    """Gather each box's classes. The boxes come by their left edges."""
+    found: dict[tuple[float, ...], Object] = {}
+    for (x1, y1, x2, y2), class_id, score in zip(
+        boxes.xyxy.tolist(), boxes.class_id.tolist(), boxes.score.tolist(), strict=True
+    ):
+        xyxy = x1, y1, x2, y2
+        found.setdefault(xyxy, Object(xyxy, [])).classes.append((class_id, score))
+    return sorted(found.values())
+
+
+def hidden(names: Sequence[str]) -> list[int]:
+    return [class_id for class_id, name in enumerate(names) if name.startswith("dont_show")]
+
+
+def say(text: str) -> None:
+    if terminal.on_terminal():  # Darknet's lines hold tabs.
+        lines = ("\t".join(map(terminal.printable, line.split("\t"))) for line in text.split("\n"))
+        text = "\n".join(lines)
+    sys.stdout.write(text)
+    sys.stdout.flush()
+
+
+def head_lines(network: Network) -> str:
+    kinds = ((node.index, _LAYER_TYPES.get(node.section.name)) for _, node in network.heads)
+    return "".join(f" Detection layer: {n} - type = {kind} \n" for n, kind in kinds if kind)
+
+
+def image_lines(found: list[Object], names: Sequence[str], places: bool) -> str:
+    return "".join(
+        f"{names[class_id]}: {score * 100:.0f}%{each.place() if places else ''}\n"
+        for each in found
+        for class_id, score in (each.classes[0], *sorted(each.classes[1:]))
+    )
+
+
+def frame_lines(found: list[Object], names: Sequence[str], places: bool) -> str:
+    return "".join(
+        ", ".join(f"{names[n]}: {score * 100:.0f}% " for n, score in sorted(each.classes))
+        + (each.place() if places else "")
+        + "\n"
+        for each in found
+    )
+
+
+def label_lines(found: list[Object], size: tuple[int, int]) -> str:
+    line = "{} {:.4f} {:.4f} {:.4f} {:.4f}\n"
+    return "".join(line.format(each.classes[0][0], *each.fractions(*size)) for each in found)
+
+
+def json_entry(
+    number: int, path: str | None, found: list[Object], size: tuple[int, int], names: Sequence[str]
+) -> str:
+    """Lay it out as detection_to_json does, for the scripts that read it line by line."""
+    place = '"center_x":{:f}, "center_y":{:f}, "width":{:f}, "height":{:f}'
+    entries = (
+        f'  {{"class_id":{class_id}, "name":{_quoted(names[class_id])}, "relative_coordinates":'
+        f'{{{place.format(*each.fractions(*size))}}}, "confidence":{score:f}}}'
+        for each in found
+        for class_id, score in each.classes
+        if score > 0.005
+    )
+    file = "" if path is None else f' "filename":{_quoted(path)}, \n'
+    listed = ", \n".join(entries)
+    return f'{{\n "frame_id":{number}, \n{file} "objects": [ \n{listed}\n ] \n}}'
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=not text.isprintable())
+
+
+@contextmanager
+def json_list(file: str) -> Iterator[Callable[[str], None]]:
+    """Yield a function that adds an entry. A file is whole after each, in case of a kill."""
+    if not file:
+        yield lambda _: None
+        return
+    with reporting(file):
+        # A rerun replaces its own list, but a slip must not cost somebody their labels.
+        if os.path.isfile(file) and not re.match(rb"\s*(\[|$)", read_start(file, 64)):
+            raise YoloError("this is not a list of detections, so it is not replaced.", file)
+        Path(file).parent.mkdir(parents=True, exist_ok=True)
+        stream = open(file, "wb", buffering=0)  # noqa: SIM115
+    end, separator = b"\n]", b""
+    kept_end = end if stream.seekable() else b""
+
+    def add(entry: str) -> None:
+        nonlocal separator
+        with reporting(file):
+            append(stream, separator + entry.encode(), kept_end)
+        separator = b", \n"
+
+    with stream:
+        with reporting(file):
+            append(stream, b"[\n", kept_end)
+        try:
+            yield add
+        finally:
+            if not kept_end:
+                stream.write(end)

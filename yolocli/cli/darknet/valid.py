@@ -1,0 +1,84 @@
+"""`detector valid`: detections in the forms that VOC's and COCO's evaluators take."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+
+from yolocli.boxes import Boxes
+from yolocli.cli.darknet.arguments import Call
+from yolocli.cli.darknet.project import Project
+from yolocli.cli.detectors import open_detector, sightings
+from yolocli.cli.label_output import check_coco_output
+from yolocli.data.evaluation.classes import COCO_IDS
+from yolocli.data.evaluation.table import Table
+from yolocli.errors import YoloError
+from yolocli.files import atomic_write
+from yolocli.outputs import class_file_names
+
+_THRESHOLD, _NMS = 0.001, 0.6  # As in validate_detector.
+
+
+def valid(call: Call) -> None:
+    project = Project(call)
+    kind, folder = (
+        project.data.get("eval", "voc").lower(),
+        Path(project.data.get("results", "results")),
+    )
+    if kind in ("imagenet", "bdd", "kitti"):
+        raise YoloError(f"eval = {kind} is not supported. Use voc or coco.", call.data)
+    if "map" in project.data:
+        raise YoloError("map, which renumbers YOLO9000's classes, is not supported.", call.data)
+    images = project.images("valid", "data/train.list")
+    if kind == "coco":
+        outputs = [folder / f"{call.out or 'coco_results'}.json"]
+        check_coco_output(outputs[0])
+    else:
+        start = call.out or "comp4_det_test_"
+        outputs = [folder / f"{start}{name}.txt" for name in class_file_names(project.names)]
+    project.check_outputs(*outputs)
+
+    first = int(kind != "coco")  # VOC counts pixels from 1.
+    parts = []
+    for size, boxes in sightings(open_detector(project.settings(_THRESHOLD, _NMS)), images):
+        xyxy = (boxes.xyxy + first).clip([first, first, -np.inf, -np.inf], [np.inf, np.inf, *size])
+        parts.append(Boxes(xyxy, boxes.class_id, boxes.score))
+    stems = [os.path.splitext(os.path.basename(path))[0] for path in images]
+    if kind == "coco":
+        _write_coco(outputs[0], stems, parts)
+    else:
+        _write_voc(outputs, stems, Table.of(parts))
+
+
+def _write_voc(files: list[Path], stems: list[str], found: Table) -> None:
+    for class_id, file in enumerate(files):
+        own = found[found.boxes.class_id == class_id]
+        rows = np.column_stack([own.boxes.score, own.boxes.xyxy]).tolist()
+        with atomic_write(file) as stream:
+            stream.writelines(
+                os.fsencode("{} {:f} {:f} {:f} {:f} {:f}\n".format(stems[image], *row))
+                for image, row in zip(own.image.tolist(), rows, strict=True)
+            )
+
+
+def _write_coco(file: Path, stems: list[str], parts: list[Boxes]) -> None:
+    entry = b'{"image_id":%s, "category_id":%d, "bbox":[%f, %f, %f, %f], "score":%f}'
+    with atomic_write(file) as stream:
+        stream.write(b"[")
+        separator = b"\n"
+        for stem, boxes in zip(stems, parts, strict=True):
+            image = _image_id(stem).encode()
+            rows = np.column_stack([boxes.class_id, boxes.xyxy, boxes.score]).tolist()
+            for class_id, x1, y1, x2, y2, score in rows:
+                category = COCO_IDS[int(class_id)] if class_id < 80 else class_id + 11
+                stream.write(separator + entry % (image, category, x1, y1, x2 - x1, y2 - y1, score))
+                separator = b",\n"
+        stream.write(b"\n]\n")
+
+
+def _image_id(stem: str) -> str:
+    """Return JSON: the number of a stem such as 0042 or COCO_val2014_0042, or else the stem."""
+    match = re.fullmatch(r"(?:COCO_.*_)?([0-9]{1,18})", stem)
+    return json.dumps(int(match[1]) if match else stem)

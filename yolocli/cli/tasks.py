@@ -1,0 +1,102 @@
+"""Which images a `detect` job takes, and where the outputs of each one go."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from os.path import splitext
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import xxhash
+
+from yolocli.cli.records import FORMATS
+from yolocli.errors import YoloError
+from yolocli.outputs import OutputFolder, picture_name
+from yolocli.sources import STDIN, Source, list_images
+
+if TYPE_CHECKING:
+    from yolocli.cli.label_output import LabelFolder
+
+
+class Task(NamedTuple):
+    path: str
+    picture: Path | None
+    crops: Path | None  # The stem of its crops, below each class's folder.
+    label: Path | None  # Its own file, or its name in a COCO file.
+
+
+@dataclass(frozen=True)
+class Plan:
+    sources: Sequence[str]
+    shard: tuple[int, int] | None
+    format_name: str
+    output: Path | None
+    draw: Path | None
+    crops: Path | None
+
+    @property
+    def settled(self) -> list[str]:
+        """The sources that can be listed ahead of the work: not stdin, and not named pipes."""
+        return [
+            s for s in self.sources if s != STDIN and not (os.path.exists(s) and Path(s).is_fifo())
+        ]
+
+    @property
+    def live(self) -> bool:
+        return len(self.settled) < len(self.sources)
+
+    @property
+    def picture_folders(self) -> list[Path]:
+        return [folder for folder in (self.draw, self.crops) if folder]
+
+    @property
+    def per_image(self) -> bool:
+        return self.format_name not in (*FORMATS, "coco")
+
+    def label_folder(self) -> "LabelFolder":
+        from yolocli.cli.label_output import LabelFolder
+
+        assert self.output
+        return LabelFolder(self.format_name, self.output)
+
+    def images(self, skip: Sequence[Path]) -> Iterator[str]:
+        """Yield the settled sources' images, of all shards."""
+        listed = list_images(self.settled, skip, quiet=True)
+        return (source.path for source in listed if isinstance(source, Source))
+
+    def ahead(self) -> Iterator[Task]:
+        """Yield the tasks that are known before the work begins."""
+        return (task for task in self._tasks(self.settled, True) if isinstance(task, Task))
+
+    def tasks(self) -> Iterator[Task | YoloError]:
+        return self._tasks(self.sources, False)
+
+    def _tasks(self, sources: Sequence[str], quiet: bool) -> Iterator[Task | YoloError]:
+        labels = None
+        if self.format_name not in FORMATS:
+            labels = self.label_folder() if self.per_image else OutputFolder(Path(), str)
+        pictures = OutputFolder(self.draw, picture_name) if self.draw else None
+        crops = OutputFolder(Path(), lambda name: splitext(name)[0]) if self.crops else None
+        for source in list_images(sources, self.picture_folders, quiet):
+            if isinstance(source, YoloError):
+                yield source
+                continue
+            # Other shards' images claim their names too, so that all shards agree on them.
+            task: Task | YoloError
+            try:
+                task = Task(
+                    source.path,
+                    *(f.claim(source) if f else None for f in (pictures, crops, labels)),
+                )
+            except YoloError as error:
+                task = error
+            if self._takes(source):
+                yield task
+
+    def _takes(self, source: Source) -> bool:
+        """An image's shard follows from its name, so no other image, added or gone, can move it."""
+        if not self.shard:
+            return True
+        index, count = self.shard
+        name = os.path.normpath(source.entry or source.name).replace(os.sep, "/")
+        return xxhash.xxh3_64_intdigest(os.fsencode(name)) % count == index - 1

@@ -1,0 +1,1 @@
+"""Detecting on a Ray cluster. This needs the extra `ray`."""

@@ -1,0 +1,136 @@
+"""Cutting a large image into overlapping tiles, and joining what was found in them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from yolocli.boxes import Array, Boxes
+from yolocli.errors import YoloError
+
+_SMALLEST = 64
+_MOST_OVERLAP = 0.5
+# Each layer's tiles have twice the area of the last one's, so all cost twice as much as the first.
+_GROWTH = math.sqrt(2)
+# A side this near a seam, as a share of the tile, is probably where the tile ends, not the object.
+_MARGIN = 0.03
+# Beside a whole box: how much a cut box's score counts, and how much a cut side's position does.
+_CUT_SCORE, _CUT_SIDE = 0.7, 0.02
+# A box continues an object beyond a seam only if it has this share of the object's score.
+_CONTINUES = 0.5
+_SAME_OBJECT = 0.45  # IoU.
+
+
+@dataclass(frozen=True)
+class Tiling:
+    size: tuple[int, int]  # Of the smallest tiles.
+    overlap: float  # The least share of a tile's side that its neighbour sees too.
+
+    @classmethod
+    def of(
+        cls, size: tuple[int, int] | None, overlap: float | None, network: tuple[int, int]
+    ) -> "Tiling":
+        """By default the smallest tiles reach the network pixel for pixel."""
+        if size and min(size) < _SMALLEST:
+            raise YoloError(f"a tile must be at least {_SMALLEST} pixels on each side.")
+        if overlap is not None and not 0 <= overlap <= _MOST_OVERLAP:
+            raise YoloError(f"the tiles' overlap must be from 0 to {_MOST_OVERLAP}, not {overlap}.")
+        own = max(network[0], _SMALLEST), max(network[1], _SMALLEST)
+        return cls(size or own, 0.25 if overlap is None else overlap)
+
+    def tiles(self, width: int, height: int) -> Array:
+        """Return (n, 4) xyxy tiles: layers of ever larger ones, and last the whole image.
+
+        An object too large for one layer's overlap is thus whole in a tile of another.
+        """
+        layers, (w, h) = [], map(float, self.size)
+        # Tiles that are nearly the whole image would show nothing new.
+        while max(width / w, height / h) > math.sqrt(_GROWTH):
+            columns, rows = self._spans(width, round(w)), self._spans(height, round(h))
+            layers += [(x1, y1, x2, y2) for y1, y2 in rows for x1, x2 in columns]
+            w, h = w * _GROWTH, h * _GROWTH
+        return np.array([*layers, (0, 0, width, height)])
+
+    def _spans(self, length: int, side: int) -> list[tuple[int, int]]:
+        side = min(side, length)
+        count = math.ceil((length - side) / (side * (1 - self.overlap))) + 1
+        return [(n, n + side) for n in np.linspace(0, length - side, count, dtype=int).tolist()]
+
+
+def join(tiles: Array, found: Sequence[Boxes]) -> Boxes:
+    """Return one box for each object, from each tile's boxes in its own pixels. By falling score.
+
+    The best box takes in those of other tiles that show the same object. Each side is then their
+    mean, weighted by score, in which sides that a seam has cut hardly count.
+    """
+    tile = np.repeat(np.arange(len(tiles)), [len(boxes) for boxes in found])
+    boxes, frames = Boxes.joined(found), tiles[tile]
+    xyxy = boxes.xyxy + np.tile(frames[:, :2], 2)
+    margins = _MARGIN * np.tile(frames[:, 2:] - frames[:, :2], 2)
+    cut = (np.abs(xyxy - frames) < margins) & (frames != tiles[-1])
+    score = boxes.score * np.where(cut.any(axis=1), _CUT_SCORE, 1)
+    twins = _twins(tiles, tile, Boxes(xyxy, boxes.class_id, score))
+
+    leader, scores, is_cut = [-1] * len(score), score.tolist(), cut.any(axis=1).tolist()
+    for first in np.argsort(-score, kind="stable").tolist():
+        if leader[first] >= 0:
+            continue
+        leader[first], reached = first, [first]
+        for box in reached:
+            for twin in twins[box]:
+                if leader[twin] < 0:
+                    leader[twin] = first
+                    # Only a box that is cut can lead on, or a row of neighbours would be chained.
+                    if is_cut[box] and scores[twin] > _CONTINUES * scores[first]:
+                        reached.append(twin)
+
+    leaders, group = np.unique(np.array(leader, np.intp), return_inverse=True)
+    # A cut side shows only that the object goes on: as far as any good box of it reaches.
+    outward, good = np.array([-1, -1, 1, 1]), score > _CONTINUES * score[leader]
+    reach = np.full((len(leaders), 4), -np.inf)
+    np.maximum.at(reach, group[good], xyxy[good] * outward)
+    xyxy = np.where(cut, reach[group] * outward, xyxy)
+    weights = score[:, None] * np.where(cut, _CUT_SIDE, 1)
+    sums = np.zeros((len(leaders), 8))
+    np.add.at(sums, group, np.hstack([xyxy * weights, weights]))
+    joined = Boxes(sums[:, :4] / sums[:, 4:], boxes.class_id[leaders], score[leaders])
+    return joined[np.argsort(-joined.score, kind="stable")]
+
+
+def _twins(tiles: Array, tile: Array, boxes: Boxes) -> dict[int, list[int]]:
+    """List, for each box, those of other tiles that show the same object.
+
+    Two boxes are compared only where both their tiles see. There the parts of one object agree,
+    however it was cut, and neighbours do not.
+    """
+    twins: dict[int, list[int]] = defaultdict(list)
+    starts = np.searchsorted(tile, np.arange(len(tiles) + 1)).tolist()
+    occupied = np.unique(tile)
+    for place, index in enumerate(occupied[:-1], 1):
+        later = occupied[place:]
+        near = later[_area(_shared(tiles[index], tiles[later])) > 0]
+        own = np.arange(starts[index], starts[index + 1])
+        others = np.concatenate([own[:0], *(np.arange(starts[n], starts[n + 1]) for n in near)])
+        others = others[_area(_shared(tiles[index], boxes.xyxy[others])) > 0]
+        rows, columns = np.nonzero(boxes.class_id[own, None] == boxes.class_id[others])
+        first, second = own[rows], others[columns]
+        a = _shared(boxes.xyxy[first], tiles[tile[second]])
+        b = _shared(boxes.xyxy[second], tiles[index])
+        both = _area(_shared(a, b))
+        same = both > _SAME_OBJECT * (_area(a) + _area(b) - both)
+        for i, j in zip(first[same].tolist(), second[same].tolist(), strict=True):
+            twins[i].append(j)
+            twins[j].append(i)
+    return twins
+
+
+def _shared(a: Array, b: Array) -> Array:
+    return np.hstack([np.maximum(a[..., :2], b[..., :2]), np.minimum(a[..., 2:], b[..., 2:])])
+
+
+def _area(xyxy: Array) -> Array:
+    sides = (xyxy[:, 2:] - xyxy[:, :2]).clip(0)
+    area: Array = sides[:, 0] * sides[:, 1]
+    return area
