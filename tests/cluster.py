@@ -18,6 +18,7 @@ HEAD, OTHER = "127.0.0.2", "127.0.0.3"
 ENVIRONMENT = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "unset:",  # A head reports even that reporting is off.
     "RAY_health_check_initial_delay_ms": "0",
     "RAY_health_check_period_ms": "500",
     "RAY_AUTH_MODE": "token",

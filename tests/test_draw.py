@@ -40,3 +40,7 @@ def test_a_box_beyond_the_picture_does_not_wrap_around(side):
     picture = drawn(side, [-0.5, -0.5, 0.4, 0.4])
     assert (picture != 128).any()
     assert side < 200 or (picture[100:] == 128).all() & (picture[:, 100:] == 128).all()
+
+
+def test_a_small_object_in_a_large_picture_gets_a_small_label():
+    assert 13 <= (drawn(4000, [0.5, 0.5, 0.51, 0.51])[:2000] != 128).any(axis=(1, 2)).sum() <= 25

@@ -80,7 +80,9 @@ def test_eval_runs_an_export_through_rays_client(address, servers):
     run("detect", "photos", "--format", "darknet", "-o", "photos", "--threshold", 0.7)
     run("export", "-o", "m.onnx")
     done = yolocli("eval", "photos", "-m", "m.onnx", "--ray", servers[2])
-    assert (done.returncode, done.stdout) == (0, run("eval", "photos", "-m", "m.onnx").stdout), done.stderr
+    assert (done.returncode, done.stdout) == (0, run("eval", "photos", "-m", "m.onnx").stdout), (
+        done.stderr
+    )
 
 
 def test_a_path_on_stdin_is_answered_at_once_and_sigterm_ends_the_job(address):

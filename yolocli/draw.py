@@ -1,6 +1,7 @@
 """Boxes and labels drawn on a picture."""
 
 import colorsys
+import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
@@ -31,7 +32,10 @@ def draw_boxes(
     """Draw on the pixels themselves, or on a copy if they are read-only. See `patches`."""
     picture = np.require(pixels, requirements="W")
     height, width = picture.shape[:2]
-    for area, fill in patches((width, height), boxes, names, notes, colours):
+    # Letters that suit a large picture would hide its objects, if most of them are small.
+    sides = boxes.xyxy[:, 2:] - boxes.xyxy[:, :2]
+    most = 6 * float(np.median(sides.max(axis=1))) if len(boxes) else 0
+    for area, fill in patches((width, height), boxes, names, notes, colours, max(most, 800)):
         picture[area] = fill
     return picture
 
@@ -42,13 +46,14 @@ def patches(
     names: Sequence[str],
     notes: Sequence[str] | None = None,
     colours: Sequence[Colour] | None = None,
+    largest_scale: float = math.inf,
 ) -> Iterator[tuple[tuple[slice, slice], Pixels]]:
     """Yield the rows and columns to fill, in order, each with a colour or with RGB pixels.
 
     Lines and letters grow with the picture. Unless `notes` and `colours` are given, a box gets its
     score and its class's colour.
     """
-    scale = (size[0] * size[1]) ** 0.5
+    scale = min((size[0] * size[1]) ** 0.5, largest_scale)
     line, letters = max(round(scale / 300), 1), max(round(scale / 46), 11)
     corners, class_ids = boxes.xyxy.round().astype(int).tolist(), boxes.class_id.tolist()
     notes = notes or [f" {score:.2f}" for score in boxes.score.tolist()]

@@ -17,7 +17,7 @@ _GROWTH = math.sqrt(2)
 # A side this near a seam, as a share of the tile, is probably where the tile ends, not the object.
 _MARGIN = 0.03
 # Beside a whole box: how much a cut box's score counts, and how much a cut side's position does.
-_CUT_SCORE, _CUT_SIDE = 0.7, 0.02
+_CUT_SCORE, _CUT_SIDE = 0.6, 0.05
 # A box continues an object beyond a seam only if it has this share of the object's score.
 _CONTINUES = 0.5
 _SAME_OBJECT = 0.45  # IoU.
@@ -95,7 +95,10 @@ def join(tiles: Array, found: Sequence[Boxes]) -> Boxes:
     weights = score[:, None] * np.where(cut, _CUT_SIDE, 1)
     sums = np.zeros((len(leaders), 8))
     np.add.at(sums, group, np.hstack([xyxy * weights, weights]))
-    joined = Boxes(sums[:, :4] / sums[:, 4:], boxes.class_id[leaders], score[leaders])
+    # The best score's odds grow with the others' support. A box that is alone keeps its score.
+    total = np.bincount(group, score)
+    fused = total / (total + 1 - score[leaders])
+    joined = Boxes(sums[:, :4] / sums[:, 4:], boxes.class_id[leaders], fused)
     return joined[np.argsort(-joined.score, kind="stable")]
 
 
