@@ -14,7 +14,7 @@ from pathlib import Path
 RAY = str(Path(sys.executable).with_name("ray"))
 # Ray would take 127.0.0.1 to mean the machine's public address.
 HEAD, OTHER = "127.0.0.2", "127.0.0.3"
-# The first keeps the head and the driver on loopback. With the health checks, a dead node is noticed in seconds.
+# The first keeps the head and the driver on loopback. The health checks find a dead node quickly.
 ENVIRONMENT = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -39,14 +39,15 @@ class Node:
         (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
         self.cache, log = home / "cache", home / "log"
         own = {"HOME": str(home), "YOLOCLI_CACHE": str(self.cache), "PYTHONUNBUFFERED": "1"}
-        common = f"--block --node-ip-address={HEAD if is_head else OTHER} --num-cpus=1 --object-store-memory=100000000"
-        ports = (
-            f"--min-worker-port=0 --max-worker-port=0 --dashboard-agent-listen-port={free_port()}"
-        )
+        common = [
+            *("--block", f"--node-ip-address={HEAD if is_head else OTHER}", "--num-cpus=1"),
+            *("--object-store-memory=100000000", "--min-worker-port=0", "--max-worker-port=0"),
+            f"--dashboard-agent-listen-port={free_port()}",
+        ]
         own["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = str(int(not is_head))  # Needed to join.
         with log.open("w") as stream:
             self.process = subprocess.Popen(
-                [RAY, "start", *common.split(), *ports.split(), *options],
+                [RAY, "start", *common, *options],
                 env=os.environ | ENVIRONMENT | own,
                 cwd=home,
                 stdout=stream,

@@ -234,8 +234,8 @@ def test_darknets_train_command_learns_and_goes_on_from_its_last_weights(
     make(".", {"list.txt": images, "a.names": "blue\nred\nunused\n", "a.data": data})
 
     def darknet(iterations, *more):
-        schedule = f" hue=0 batch=32 subdivisions=2 max_batches={iterations}"
-        write_cfg(tmp_path, BODY.replace(" hue=0", schedule) + HEADS["yolo"])
+        schedule = f"batch=32 subdivisions=2 max_batches={iterations}"
+        write_cfg(tmp_path, BODY.replace("batch=1", schedule) + HEADS["yolo"])
         done = run("darknet", "-nogpu", "detector", "train", "a.data", "net.cfg", *more)
         assert done.exit_code == 0, done.stderr
         return [
