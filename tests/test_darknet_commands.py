@@ -161,7 +161,8 @@ def test_a_pipe_is_answered_path_by_path_and_the_json_is_always_whole():
                 text += more
 
         await_prompt()
-        assert json.loads(Path("r.json").read_text()) == []
+        job.stdin.write(b"\n")
+        await_prompt()
         for number, height in (1, 40), (2, 90):
             job.stdin.write(b"obj/%d.png\r\n" % number)
             await_prompt()
@@ -203,9 +204,10 @@ def test_saved_labels_do_not_hide_those_in_a_labels_folder():
 
 
 @pytest.mark.parametrize(
-    "output", ["obj.names", "obj.data", "case.weights", "obj/1.png", "obj/1.txt"]
+    "output", ["obj.names", "obj.data", "case.weights", "obj/1.png", "obj/1.txt", "other.cfg"]
 )
 def test_out_never_replaces_an_input_or_labels(output):
+    Path("other.cfg").write_text("[net]\n")
     before = Path(output).read_bytes()
     assert darknet(f"{TEST} obj/1.png -out {output}").exit_code == 1
     assert Path(output).read_bytes() == before
@@ -266,3 +268,26 @@ def test_demo_writes_its_video_json_and_frames(suffix):
 def test_what_cannot_be_honoured_is_named(line, said):
     done = darknet(line)
     assert (done.exit_code, said in done.stderr) == (2, True), done.stderr
+
+
+def test_a_line_from_a_crlf_script_runs():
+    assert run("darknet", *TEST.split(), "obj/1.png", "\r").exit_code == 0
+
+
+def test_bad_list_can_be_tried_again():
+    Path("bad.list").write_text(listed := "gone.jpg\n" * 20)
+    with open("bad.list") as stdin:
+        assert yolocli("darknet", *TEST.split(), stdin=stdin).returncode == 1
+    assert Path("bad.list").read_text() == listed
+
+
+def test_two_images_never_share_saved_labels():
+    make(".", {"a.jpg": (80, 60), "a.png": (60, 80)})
+    done = yolocli("darknet", *TEST.split(), "-save_labels", input="a.jpg\na.png")
+    assert (done.returncode, "a.png: it would share a.txt" in done.stderr) == (1, True)
+
+
+def test_a_demo_that_fails_at_once_keeps_the_earlier_json():
+    darknet(f"{TEST} obj/1.png -out r.json")
+    assert darknet(f"detector demo obj.data {MODEL} no.mp4 -json_file_output r.json").exit_code == 1
+    assert len(json.loads(Path("r.json").read_text())) == 1

@@ -93,6 +93,7 @@ def test_an_image_keeps_its_shard_whatever_else_is_in_the_input(detect):
 def test_an_empty_shard_still_leaves_its_output(detect):
     assert detect("photos", "--shard", "1/999", "-o", "a.jsonl").exit_code == 0
     assert Path("a.jsonl").read_text() == ""
+    assert detect("photos", "--shard", "1/999", "--format", "csv").stdout.startswith("path,width")
     assert (
         json.loads(detect("photos", "--shard", "1/999", "--format", "coco").stdout)["images"] == []
     )
@@ -135,7 +136,11 @@ def test_a_job_killed_again_and_again_ends_as_one_that_never_was(detect, format_
                 time.sleep(0.002)
             process.kill()
     assert detect(*job("rough"), "--threshold", 0.75).exit_code == 0
-    assert contents("rough") == contents("calm")
+    rough, calm = contents("rough"), contents("calm")
+    assert sorted(rough.pop("out.resume-names").split()) == sorted(
+        calm.pop("out.resume-names").split()
+    )
+    assert rough == calm
 
 
 @pytest.mark.parametrize("output", [["-o", "out"], ["-o", "out", "--format", "voc"]])
@@ -197,3 +202,43 @@ def test_a_job_of_format_1_still_resumes(detect):
     Path("out").write_text('{"path": "photos/b.jpg", "width": 1, "height": 1, "detections": []}\n')
     assert detect("photos", "-o", "out", "--resume").exit_code == 0
     assert [record["width"] for record in records(Path("out").read_text())] == [1, 60, 62]
+
+
+@pytest.mark.parametrize("format_name", ["voc", "csv"])
+def test_an_image_that_joins_later_takes_nothing_from_one_of_its_name(detect, format_name):
+    job = (
+        "--format",
+        format_name,
+        "-o",
+        "o/out",
+        "--draw",
+        "o/drawn",
+        "--crops",
+        "o/crops",
+        "--resume",
+    )
+    os.mkdir("later")
+    shutil.copy("photos/sub/c.png", "later/a.png")
+    assert detect("photos", *job).exit_code == 0
+    before = contents("o")
+    for sources in ["later"], ["later", "photos"]:
+        assert detect(*sources, *job).exit_code == 0
+        after = contents("o")
+        assert all(
+            after[name].startswith(data) for name, data in before.items() if name != "out.resume"
+        )
+        assert sorted(name for name in after if "drawn/" in name and "a.png" in name) == [
+            "drawn/a.png",
+            "drawn/later/a.png",
+        ]
+        assert "out/later/a.xml" in after or b"later/a.png" in after["out"]
+
+
+def test_an_image_whose_crops_failed_is_tried_again(detect):
+    Path("crops").write_text("in the way")
+    job = "photos", "-o", "out", "--crops", "crops/all", "--resume"
+    assert detect(*job).exit_code == 1
+    os.unlink("crops")
+    assert detect(*job).exit_code == 0
+    found = records(Path("out").read_text())
+    assert (len(found), len(contents("crops"))) == (3, sum(len(r["detections"]) for r in found))

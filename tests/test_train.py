@@ -251,4 +251,6 @@ def test_darknets_train_command_learns_and_goes_on_from_its_last_weights(
     assert float(re.findall(r"mean_average_precision .* = ([\d.]+)", done.stdout)[-1]) > 0.5
     assert Path("kept/net_best.weights").exists() and Path("chart.png").exists()
     assert "-clear" in darknet(300, "kept/net_last.weights")[1].stderr
-    assert darknet(2, "kept/net_last.weights", "-clear")[0] == [1, 2]
+    final = Path("kept/net_final.weights").read_bytes()
+    assert darknet(2, "kept/net_final.weights", "-clear")[0] == [1, 2]
+    assert [path.read_bytes() for path in Path("kept").glob("net_final-*")] == [final]

@@ -7,22 +7,30 @@ from functools import lru_cache
 from itertools import chain, count
 from pathlib import Path, PurePath
 
-from yolocli.errors import StrPath, YoloError
+from yolocli.errors import StrPath, YoloError, counted
 from yolocli.sources import Source
 
 # What some file system refuses in a name, or would take for a path or a hidden file.
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|]|^[. ]|[. ]$')
 _DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
+# Enters a name as an image's. It returns False if an earlier run gave that name to another image.
+Register = Callable[[str, Source], bool]
+
 
 class OutputFolder:
     """Gives each image a file of its own in `folder`. `rename` turns its name into the file's."""
 
-    def __init__(self, folder: Path, rename: Callable[[str], str]) -> None:
+    def __init__(
+        self, folder: Path, rename: Callable[[str], str], register: Register | None = None
+    ) -> None:
         self.folder = folder
-        self._rename = rename
+        self._rename, self._register = rename, register
         self._taken: set[int] = set()  # Hashes, as a job can have millions of names.
         self._numbers: dict[str, count[int]] = {}
+
+    def reserve(self, name: str) -> None:
+        self._taken.add(hash(name.casefold()))
 
     def claim(self, source: Source) -> Path:
         """Use the source's name, or if that is taken, put its parent folders in front of it."""
@@ -33,9 +41,10 @@ class OutputFolder:
         )
         for name in chain([source.name], longer, self._numbered(source.name)):
             # Letter case is ignored, because the file system may ignore it.
-            if (key := hash(self._rename(name).casefold())) not in self._taken:
+            key = self._rename(name).casefold()
+            if hash(key) not in self._taken and (not self._register or self._register(key, source)):
                 break
-        self._taken.add(key)
+        self._taken.add(hash(key))
         return self.folder / self._rename(name)
 
     def _numbered(self, name: str) -> Iterable[str]:
@@ -69,7 +78,9 @@ def check_outputs(
             raise YoloError("this is also an input, and inputs are never replaced.", clash)
     if not force:
         first = next(iter(existing.values()))
-        more = f", as do {len(existing) - 1:,} more outputs" if len(existing) > 1 else ""
+        more = (
+            f", and {counted(len(existing) - 1, 'other output')} too" if len(existing) > 1 else ""
+        )
         raise YoloError(f"the file exists{more}. Use --force to replace.", first)
 
 

@@ -14,13 +14,14 @@ from yolocli.cli.pictures import Pictures
 from yolocli.cli.records import FORMATS, forget_settings, record_writer, settings_file
 from yolocli.cli.tasks import Plan, Task
 from yolocli.errors import StrPath, YoloError, counted
-from yolocli.outputs import check_outputs
+from yolocli.outputs import Register, check_outputs
 from yolocli.result import Result
 from yolocli.runtime.detector import Detector, Sighting
 from yolocli.sources import STDIN
 
 # An image's task and result, and why its pictures were not saved.
 Outcome = tuple[Task, Result, YoloError | None]
+Write = Callable[[Task, Result], None]
 
 
 @dataclass
@@ -47,18 +48,19 @@ class DetectRun:
         pictures = self._check_outputs(settings)
         detector = open_detector(settings)
 
-        def finish(task: Task, seen: Sighting) -> Outcome:
+        def finish(task: Task, seen: Sighting) -> Outcome | YoloError:
             result = detector.result(task.path, seen.size, seen.boxes)
             try:
                 if task.picture or task.crops:
                     pictures.save(task, result, seen.pixels())
             except YoloError as error:
-                return task, result, error
+                # With no record, the image is tried again when the job is resumed.
+                return error if self.resume else (task, result, error)
             return task, result, None
 
         tally, started = Tally(), time.perf_counter()
         with (
-            self._output(detector) as (is_done, write),
+            self._output(detector) as (is_done, register, write),
             terminal.counter(
                 "image",
                 lambda: None if plan.live else sum(1 for _ in plan.ahead()),
@@ -68,7 +70,7 @@ class DetectRun:
         ):
 
             def tasks() -> Iterator[Task | YoloError]:
-                for task in plan.tasks():
+                for task in plan.tasks(register):
                     if isinstance(task, Task) and is_done(task):
                         tally.done_before += 1
                         advance()
@@ -111,23 +113,22 @@ class DetectRun:
     @contextmanager
     def _output(
         self, detector: Detector
-    ) -> Iterator[tuple[Callable[[Task], bool], Callable[[Task, Result], None]]]:
-        """Yield the functions that tell if a task was done before, and that write a result."""
+    ) -> Iterator[tuple[Callable[[Task], bool], Register | None, Write]]:
+        """Yield the functions that tell if a task was done before, give names, and write."""
         plan = self.plan
         with ExitStack() as stack:
             if self.resume:
                 from yolocli.cli.resume import resuming
 
                 progress = stack.enter_context(resuming(plan, detector, self.force))
-                yield progress.is_done, self._writer(stack, detector.names, progress.kept)
+                write = self._writer(stack, detector.names, progress.kept)
+                yield progress.is_done, progress.register, write
             else:
                 # A shard that gets no images still leaves its file, for whatever gathers them.
                 kept = 0 if plan.shard else None
-                yield lambda _: False, self._writer(stack, detector.names, kept)
+                yield lambda _: False, None, self._writer(stack, detector.names, kept)
 
-    def _writer(
-        self, stack: ExitStack, names: Sequence[str], kept: int | None
-    ) -> Callable[[Task, Result], None]:
+    def _writer(self, stack: ExitStack, names: Sequence[str], kept: int | None) -> Write:
         plan = self.plan
         if plan.format_name in FORMATS:
             records = record_writer(plan.format_name, names, plan.output, kept, self.resume)
@@ -140,11 +141,11 @@ class DetectRun:
             if plan.per_image
             else coco_writer(names, plan.output, even_empty=kept is not None)
         )
-        if plan.output and not self.resume:
-            forget_settings(plan.output)
 
         def write(task: Task, result: Result) -> None:
             assert task.label
+            if plan.output and not self.resume and (self.force or not os.path.lexists(task.label)):
+                forget_settings(plan.output)
             write_labels(task.label, result)
 
         return write
@@ -161,9 +162,7 @@ class DetectRun:
         )
 
 
-def _record(
-    outcome: Outcome | YoloError, write: Callable[[Task, Result], None], tally: Tally
-) -> YoloError | None:
+def _record(outcome: Outcome | YoloError, write: Write, tally: Tally) -> YoloError | None:
     """Write an image's result. Return a fault of that image's alone, and raise any other."""
     if isinstance(outcome, YoloError):
         return outcome

@@ -14,7 +14,7 @@ from yolocli.data.layout import class_list_around
 from yolocli.data.writing import SUFFIXES, renderer
 from yolocli.errors import YoloError, counted
 from yolocli.files import atomic_write, read_start, reporting
-from yolocli.outputs import OutputFolder
+from yolocli.outputs import OutputFolder, Register
 from yolocli.result import Result
 from yolocli.sources import Source
 
@@ -57,13 +57,14 @@ def coco_writer(names: Sequence[str], output: Path | None, even_empty: bool) -> 
 class LabelFolder:
     """A folder that gets a file for each image."""
 
-    def __init__(self, format_name: str, folder: Path) -> None:
+    def __init__(self, format_name: str, folder: Path, register: Register | None = None) -> None:
         self._format, self._folder, self._suffix = format_name, folder, SUFFIXES[format_name]
-        self._files = OutputFolder(folder, lambda name: os.path.splitext(name)[0] + self._suffix)
+        self._files = OutputFolder(
+            folder, lambda name: os.path.splitext(name)[0] + self._suffix, register
+        )
         self._suffixes: dict[int, str] = {}  # Of the images so far, by their stems' hashes.
-        self._class_list = None
-        if name := _CLASS_LISTS.get(format_name):
-            self._class_list = self._files.claim(Source(name, name)).with_name(name)
+        self._class_list = folder / name if (name := _CLASS_LISTS.get(format_name)) else None
+        self._files.reserve(name or "")
 
     def has_files(self) -> bool:
         names = (name for _, _, names in os.walk(self._folder) for name in names)

@@ -34,6 +34,8 @@ class Pictures:
     def check_folders(self) -> None:
         """A source's subfolder is passed over as earlier output, so it must hold nothing else."""
         for folder in filter(Path.is_dir, self._plan.picture_folders):
+            if any(os.path.isdir(s) and folder.samefile(s) for s in self._plan.settled):
+                raise YoloError("this is also an input folder. Choose another.", folder)
             passed_over = set(self._plan.images([])).difference(self._plan.images([folder]))
             if original := next((path for path in sorted(passed_over) if not is_drawn(path)), None):
                 problem = f"it holds input images, such as {original}. Choose another folder."

@@ -5,7 +5,7 @@ import io
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -20,7 +20,7 @@ class Jsonl:
     def __init__(self, names: Sequence[str]) -> None:
         pass
 
-    def header(self, first: Result) -> str:
+    def header(self, fields: Iterable[str]) -> str:
         return ""
 
     def format(self, result: Result) -> str:
@@ -30,8 +30,8 @@ class Jsonl:
 class Csv(Jsonl):
     """A row for each detection, and one with empty fields for an image that has none."""
 
-    def header(self, first: Result) -> str:
-        return ",".join(first.heading()) + ",class_id,name,score,x1,y1,x2,y2\n"
+    def header(self, fields: Iterable[str]) -> str:
+        return ",".join(fields) + ",class_id,name,score,x1,y1,x2,y2\n"
 
     def format(self, result: Result) -> str:
         # A spreadsheet would run these as formulas. With ./ a path is still the same path.
@@ -50,7 +50,7 @@ class Table(Jsonl):
         longest = max(terminal.columns(terminal.printable(name)) for name in names)
         self._widths = (min(max(longest, 9), 24), 5, 5, 5, 5, 5, 0)
 
-    def header(self, first: Result) -> str:
+    def header(self, fields: Iterable[str]) -> str:
         return self._row("class", "score", "x1", "y1", "x2", "y2", "image")
 
     def format(self, result: Result) -> str:
@@ -82,13 +82,13 @@ def record_writer(
     """
     layout = FORMATS[format_name](names)
     with _file(output, kept, resumed) if output else _stdout() as write:
-        started = bool(kept)
-        if kept is not None:
-            write("")
+        started = kept is not None
+        if started:
+            write("" if kept else layout.header(("path", "width", "height")))
 
         def write_record(result: Result) -> None:
             nonlocal started
-            write(("" if started else layout.header(result)) + layout.format(result))
+            write(("" if started else layout.header(result.heading())) + layout.format(result))
             started = True
 
         yield write_record
@@ -133,12 +133,17 @@ def settings_file(output: Path) -> Path:
     return named.parent / f"{named.name}.resume"
 
 
+def names_file(output: Path) -> Path:
+    return settings_file(output).with_suffix(".resume-names")
+
+
 def forget_settings(output: Path) -> None:
     """Once another job has written to an output, what they say of it is no longer true."""
     if os.path.isfile(file := settings_file(output)):
         with reporting(file):
             if b"yolocli_resume" in read_start(file, 64):
-                file.unlink()
+                file.unlink(missing_ok=True)
+                names_file(output).unlink(missing_ok=True)
 
 
 def defused(text: str, prefix: str) -> str:

@@ -3,55 +3,62 @@
 The output itself shows which images are done. A file beside it holds the job's settings.
 """
 
-import csv
 import json
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import xxhash
 
-from yolocli.cli.records import settings_file
+from yolocli.cli.record_ends import csv_ends, jsonl_ends
+from yolocli.cli.records import names_file, settings_file
 from yolocli.cli.tasks import Plan, Task
-from yolocli.errors import Location, YoloError
+from yolocli.errors import StrPath, YoloError
 from yolocli.files import atomic_write, digest, reporting, unfinished_files
+from yolocli.outputs import Register
 from yolocli.runtime.detector import Detector
+from yolocli.sources import Source
 
 FORMAT = 1
 
+IsDone = Callable[[Task], bool]  # To be asked once for each task, in order.
+
 
 class Progress(NamedTuple):
-    is_done: Callable[[Task], bool]  # To be asked once for each task, in order.
+    is_done: IsDone
     kept: int  # The bytes of an output file that hold whole records.
+    register: Register
 
 
 @contextmanager
 def resuming(plan: Plan, detector: Detector, force: bool) -> Iterator[Progress]:
     """Take up the output, or begin it. With `force`, a file of another job is begun again."""
-    assert plan.output
+    output = plan.output
+    assert output
     folders, suffixes = plan.picture_folders, [".jpg", ".jpeg", ".png"]
     if plan.per_image:
-        folders, suffixes = [*folders, plan.output], [*suffixes, ".txt", ".xml", ".json"]
+        folders, suffixes = [*folders, output], [*suffixes, ".txt", ".xml", ".json"]
     leftovers = [path for folder in folders for path in unfinished_files(folder, suffixes)]
-    settings = _settings(plan, detector)
-    with reporting(plan.output), ExitStack() as stack:
-        if plan.per_image:
-            progress = _take_up_folder(plan, plan.output, settings, force)
-        else:
-            stack.enter_context(_alone(plan.output))
-            progress = _take_up_file(plan, plan.output, settings, force)
-        held = stack.pop_all()
-    with held:
-        yield progress
+    settings = _settings(plan, output, detector)
+    with ExitStack() as stack:
+        with reporting(output):
+            if plan.per_image:
+                is_done, kept = _take_up_folder(plan, output, settings, force), 0
+            else:
+                stack.enter_context(_alone(output))
+                is_done, kept = _take_up_file(plan, output, settings, force)
+        yield Progress(is_done, kept, stack.enter_context(closing(_Names(output))))
+        if not plan.per_image:
+            _save(output, settings, output.stat().st_size)
     for path in leftovers:  # Had another shard been writing one, it would be gone by now.
         with suppress(OSError):
             path.unlink()
 
 
-def _settings(plan: Plan, detector: Detector) -> dict[str, Any]:
+def _settings(plan: Plan, output: Path, detector: Detector) -> dict[str, Any]:
     with reporting(detector.model.path):
         model = digest(detector.model.files)
     return {
@@ -61,12 +68,12 @@ def _settings(plan: Plan, detector: Detector) -> dict[str, Any]:
         "format": plan.format_name,
         # Shards can share a folder, but not a file.
         "shard": None if plan.per_image or not plan.shard else "{}/{}".format(*plan.shard),
-        "draw": bool(plan.draw),
-        "crops": bool(plan.crops),
+        "draw": _seen_from(output, plan.draw) if plan.draw else False,
+        "crops": _seen_from(output, plan.crops) if plan.crops else False,
     }
 
 
-def _take_up_folder(plan: Plan, folder: Path, settings: dict[str, Any], force: bool) -> Progress:
+def _take_up_folder(plan: Plan, folder: Path, settings: dict[str, Any], force: bool) -> IsDone:
     begun = plan.label_folder().has_files()
     if begun and not settings_file(folder).exists():
         if not force:
@@ -77,13 +84,15 @@ def _take_up_folder(plan: Plan, folder: Path, settings: dict[str, Any], force: b
             )
         begun = False
     if not begun:
-        _save(folder, settings)
+        _begin(folder, settings)
     elif difference := _difference(folder, settings):
         raise YoloError(f"{difference}\nUse those settings, or another folder.", folder)
-    return Progress(lambda task: os.path.lexists(task.label or ""), 0)
+    return lambda task: os.path.lexists(task.label or "")
 
 
-def _take_up_file(plan: Plan, output: Path, settings: dict[str, Any], force: bool) -> Progress:
+def _take_up_file(
+    plan: Plan, output: Path, settings: dict[str, Any], force: bool
+) -> tuple[IsDone, int]:
     begun = output.exists() and output.stat().st_size > 0
     if begun and (difference := _difference(output, settings)):
         if not force:
@@ -93,16 +102,21 @@ def _take_up_file(plan: Plan, output: Path, settings: dict[str, Any], force: boo
         os.truncate(output, 0)
         begun = False
     if not begun:
-        _save(output, settings)
-        return Progress(lambda _: False, 0)
+        _begin(output, settings)
+        return lambda _: False, 0
 
-    done, kept = Counter[int](), 0
+    saved, done, kept, relative = _load(output), Counter[int](), 0, False
     with output.open("rb") as stream:
-        for path, end in (_csv_records if plan.format_name == "csv" else _json_records)(stream):
-            if not done and not os.path.lexists(path):
-                _check_working_directory(output)
+        whole = saved.finished_at == output.stat().st_size
+        for path, end in (
+            csv_ends(stream, whole) if plan.format_name == "csv" else jsonl_ends(stream)
+        ):
             done[_key(path)] += 1
-            kept = end
+            kept, relative = end, relative or not os.path.isabs(path)
+    # If the first working directory is gone, then it has been moved here.
+    if relative and os.path.isdir(saved.directory) and not os.path.samefile(saved.directory, "."):
+        raise YoloError(f"its paths are relative. Resume it in {saved.directory}.", output)
+    _save(output, settings, saved.finished_at if whole else None)
 
     def is_done(task: Task) -> bool:
         # An image that the input names twice has two records, as in a job that was never stopped.
@@ -111,64 +125,80 @@ def _take_up_file(plan: Plan, output: Path, settings: dict[str, Any], force: boo
             return True
         return False
 
-    return Progress(is_done, kept)
+    return is_done, kept
 
 
 def _key(path: str) -> int:
-    return xxhash.xxh3_64_intdigest(os.fsencode(os.path.abspath(path)))
+    return _hash(os.path.abspath(path))
 
 
-def _json_records(stream: IO[bytes]) -> Iterator[tuple[str, int]]:
-    """Yield each whole record's image, and where the record ends."""
-    for number, line in enumerate(stream, 1):
-        if line.endswith(b"\n") and line.strip():
-            try:
-                yield os.fspath(json.loads(line)["path"]), stream.tell()
-            except (ValueError, TypeError, KeyError, RecursionError):
-                raise _damaged(stream, number) from None
+def _hash(text: str) -> int:
+    return xxhash.xxh3_64_intdigest(os.fsencode(text))
 
 
-def _csv_records(stream: IO[bytes]) -> Iterator[tuple[str, int]]:
-    """The same, but without the last image, as nothing shows whether all its rows are there."""
-    lines = (line.decode("utf-8", "surrogateescape") for line in stream if line.endswith(b"\n"))
-    rows, size = csv.reader(lines), os.fstat(stream.fileno()).st_size
-    first: list[str] = []
-    try:
-        header, end = next(rows, []), stream.tell()
-        for row in rows:
-            if len(row) != len(header) and stream.tell() < size:
-                raise _damaged(stream, rows.line_num)
-            if len(row) == len(header) and (row[:1] != first[:1] or row == first):
-                if first:
-                    yield first[0], end
-                first = row
-            end = stream.tell()
-    except csv.Error:
-        raise _damaged(stream, rows.line_num) from None
+def _seen_from(output: Path, path: StrPath) -> str:
+    """Name a path in a way that depends on neither its spelling nor where the project lies."""
+    with suppress(ValueError):  # Windows has no relative path to another drive.
+        return os.path.relpath(path, settings_file(output).parent)
+    return os.path.abspath(path)
 
 
-def _damaged(stream: IO[bytes], line: int) -> YoloError:
-    return YoloError(
-        "this line is not a record. Delete it and those after it, and resume again.",
-        Location(stream.name, line),
-    )
+class _Names:
+    """Which image has each name among the pictures, crops and labels, as pairs of hashes.
+
+    Without this, an image that joins the input could take the files of another with its name.
+    """
+
+    def __init__(self, output: Path) -> None:
+        self._output, self._path = output, names_file(output)
+        self._stream: IO[bytes] | None = None
+        self._owners: dict[int, int] = {}
+        with reporting(self._path), suppress(FileNotFoundError), self._path.open("rb") as stream:
+            for line in stream:
+                with suppress(ValueError):  # Shards on two machines may have written at once.
+                    self._owners.setdefault(int(line[:16], 16), int(line[17:33], 16))
+
+    def __call__(self, name: str, source: Source) -> bool:
+        key, owner = _hash(name), _hash(_seen_from(self._output, source.path))
+        if key in self._owners:
+            return self._owners[key] == owner
+        with reporting(self._path):
+            self._stream = self._stream or self._path.open("ab", buffering=0)
+            self._stream.write(b"%016x %016x\n" % (key, owner))
+        return True
+
+    def close(self) -> None:
+        if self._stream:
+            self._stream.close()
 
 
-def _save(output: Path, settings: dict[str, Any]) -> None:
-    content = {"yolocli_resume": FORMAT, "directory": os.getcwd(), "settings": settings}
+class _Saved(NamedTuple):
+    directory: str  # The working directory.
+    settings: dict[str, Any]
+    finished_at: int | None  # The output's length when a run last came to its end.
+
+
+def _begin(output: Path, settings: dict[str, Any]) -> None:
+    # The names stay if the settings do: pictures may be there, and other shards at work.
+    if _difference(output, settings):
+        names_file(output).unlink(missing_ok=True)
+    _save(output, settings, None)
+
+
+def _save(output: Path, settings: dict[str, Any], finished_at: int | None) -> None:
+    content = {"yolocli_resume": FORMAT} | _Saved(os.getcwd(), settings, finished_at)._asdict()
     with atomic_write(settings_file(output), durable=True) as stream:
         stream.write(json.dumps(content, indent=2).encode() + b"\n")
 
 
-def _load(output: Path) -> tuple[str, dict[str, Any]]:
-    """Return the job's first working directory, and its settings."""
+def _load(output: Path) -> _Saved:
     file = settings_file(output)
     try:
         with reporting(file):
             content = json.loads(file.read_bytes())
         if content["yolocli_resume"] != FORMAT:
             raise YoloError("a later yolocli wrote this file. Upgrade to resume.", file)
-        return str(content["directory"]), dict(content["settings"])
+        return _Saved(str(content["directory"]), dict(content["settings"]), content["finished_at"])
     except (ValueError, TypeError, KeyError, RecursionError):
         raise YoloError("it is damaged. Delete it, and use --force.", file) from None
 
@@ -176,7 +206,7 @@ def _load(output: Path) -> tuple[str, dict[str, Any]]:
 def _difference(output: Path, settings: dict[str, Any]) -> str | None:
     if not settings_file(output).exists():
         return "it was not begun with --resume, so its model and settings are not known."
-    for key, value in _load(output)[1].items():
+    for key, value in _load(output).settings.items():
         if settings.get(key) != value:
             option = "--" + key.replace("_", "-")
             if key in ("model", "names"):
@@ -187,12 +217,6 @@ def _difference(output: Path, settings: dict[str, Any]) -> str | None:
             shown = ("," if key == "classes" else "x").join(map(str, parts))
             return f"it was made with {f'{option} {shown}'.strip()}."
     return None
-
-
-def _check_working_directory(output: Path) -> None:
-    """From elsewhere, the records' paths would match no image, and all would be done twice."""
-    if (directory := _load(output)[0]) != os.getcwd():
-        raise YoloError(f"its images are not found from here. Resume it in {directory}.", output)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ import xxhash
 
 from yolocli.cli.records import FORMATS
 from yolocli.errors import YoloError
-from yolocli.outputs import OutputFolder, picture_name
+from yolocli.outputs import OutputFolder, Register, picture_name
 from yolocli.sources import STDIN, Source, list_images
 
 if TYPE_CHECKING:
@@ -53,11 +53,11 @@ class Plan:
     def per_image(self) -> bool:
         return self.format_name not in (*FORMATS, "coco")
 
-    def label_folder(self) -> "LabelFolder":
+    def label_folder(self, register: Register | None = None) -> "LabelFolder":
         from yolocli.cli.label_output import LabelFolder
 
         assert self.output
-        return LabelFolder(self.format_name, self.output)
+        return LabelFolder(self.format_name, self.output, register)
 
     def images(self, skip: Sequence[Path]) -> Iterator[str]:
         """Yield the settled sources' images, of all shards."""
@@ -66,17 +66,21 @@ class Plan:
 
     def ahead(self) -> Iterator[Task]:
         """Yield the tasks that are known before the work begins."""
-        return (task for task in self._tasks(self.settled, True) if isinstance(task, Task))
+        return (task for task in self._tasks(self.settled, True, None) if isinstance(task, Task))
 
-    def tasks(self) -> Iterator[Task | YoloError]:
-        return self._tasks(self.sources, False)
+    def tasks(self, register: Register | None) -> Iterator[Task | YoloError]:
+        return self._tasks(self.sources, False, register)
 
-    def _tasks(self, sources: Sequence[str], quiet: bool) -> Iterator[Task | YoloError]:
+    def _tasks(
+        self, sources: Sequence[str], quiet: bool, register: Register | None
+    ) -> Iterator[Task | YoloError]:
         labels = None
         if self.format_name not in FORMATS:
-            labels = self.label_folder() if self.per_image else OutputFolder(Path(), str)
-        pictures = OutputFolder(self.draw, picture_name) if self.draw else None
-        crops = OutputFolder(Path(), lambda name: splitext(name)[0]) if self.crops else None
+            labels = self.label_folder(register) if self.per_image else OutputFolder(Path(), str)
+        pictures = OutputFolder(self.draw, picture_name, register) if self.draw else None
+        crops = (
+            OutputFolder(Path(), lambda name: splitext(name)[0], register) if self.crops else None
+        )
         for source in list_images(sources, self.picture_folders, quiet):
             if isinstance(source, YoloError):
                 yield source

@@ -4,9 +4,12 @@ import logging
 import os
 import signal
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+from yolocli import __version__
 from yolocli.errors import YoloError, warn
 
 _CORES_PER_GPU = 4  # To decode and resize its images.
@@ -22,17 +25,17 @@ class Share(NamedTuple):
 
 def connect(address: str) -> Any:
     """Return the module `ray`, connected."""
-    _check_reachable(address)
+    _check_reachable(os.environ.get("RAY_ADDRESS", address) if address == "auto" else address)
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     # Under `uv run`, Ray would upload the working directory, and any dataset in it.
     os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
+    os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"  # Or a late task would start a cluster of its own.
+    os.environ.setdefault("RAY_NUM_REDIS_GET_RETRIES", "1")  # Each lasts for most of a minute.
     import ray
 
     on_termination = signal.getsignal(signal.SIGTERM)
-    try:
+    with ray_errors("cannot join the Ray cluster", address):
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except Exception as error:  # Ray raises many kinds, with no base class.
-        raise YoloError(f"cannot join the Ray cluster: {last_words(error)}", address) from None
     signal.signal(signal.SIGTERM, on_termination)
     return ray
 
@@ -56,10 +59,19 @@ def share_out(nodes: list[dict[str, float]], device: str, threads: int | None) -
     return share
 
 
-def last_words(error: BaseException) -> str:
-    """Ray's messages carry a remote traceback, which ends in the cause."""
-    text = str(getattr(error, "cause", None) or error).strip() or type(error).__name__
-    return text.splitlines()[-1 if "Traceback" in text else 0]
+@contextmanager
+def ray_errors(doing: str, address: str) -> Iterator[None]:
+    """Ray raises many kinds, with no base class. A remote traceback ends in the cause."""
+    try:
+        yield
+    except Exception as error:
+        if type(error) is YoloError:
+            raise
+        text = str(getattr(error, "cause", None) or error).strip() or type(error).__name__
+        reason = text.splitlines()[-1 if "Traceback" in text else 0]
+        if "No module named" in text:
+            reason = f"install yolocli {__version__} on every node ({reason})."
+        raise YoloError(f"{doing}: {reason}", address) from None
 
 
 def _check_reachable(address: str) -> None:

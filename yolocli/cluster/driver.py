@@ -8,7 +8,7 @@ from typing import Any
 
 from yolocli import __version__
 from yolocli.cluster import worker
-from yolocli.cluster.connection import connect, last_words, share_out
+from yolocli.cluster.connection import connect, ray_errors, share_out
 from yolocli.cores import usable_cores
 from yolocli.errors import YoloError, counted, warn
 from yolocli.files import digest, reporting
@@ -20,6 +20,7 @@ from yolocli.runtime.detector import Detector, F, R, Sighting
 _READERS = 8  # Threads, which on a network drive mostly wait.
 _TASK_BYTES = 2 * 2**20  # For each core of a worker.
 _RETRIES = 5
+_ROOM_TO_GROW = 32  # Workers that a smaller cluster could still keep busy.
 # A process stays with the first GPU that it sees, but Ray may give it another for its next task.
 _ALL_GPUS_VISIBLE = {"env_vars": {"RAY_EXPERIMENTAL_NOSET_CUDA_VISIBLE_DEVICES": "1"}}
 
@@ -32,7 +33,11 @@ class ClusterDetector(Detector):
         super().__init__(**options)
 
     def _start(self, device: str, threads: int | None, batch: int) -> None:
-        self._ray = ray = connect(self._address)
+        ray = connect(self._address)
+        with ray_errors("the Ray job failed", self._address):
+            self._prepare(ray, device, threads, batch)
+
+    def _prepare(self, ray: Any, device: str, threads: int | None, batch: int) -> None:
         if device == "auto" and self.description.precision == "int8":
             device = "cpu"
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
@@ -90,9 +95,11 @@ class ClusterDetector(Detector):
         read = ordered_map(lambda file: _read(file), files, _READERS, live=True)
         futures = map(submit, batches(read, self._task_images, enough))
         said: set[str] = set()
-        try:
+        with ray_errors("the Ray job failed", self._address):
             # Tasks that wait are also what tells an autoscaler to add nodes.
-            for found, warnings in in_order(futures, 2 * self._share.workers + 8, live=True):
+            for found, warnings in in_order(
+                futures, 2 * max(self._share.workers, _ROOM_TO_GROW), live=True
+            ):
                 for message in sorted(set(warnings) - said):
                     said.add(message)
                     warn(message)
@@ -108,11 +115,6 @@ class ClusterDetector(Detector):
                             file,
                             Sighting(answer[0], answer[1], partial(read_image, file.path, data)),
                         )
-        except (self._ray.exceptions.RayError, ConnectionError) as error:
-            reason = last_words(error)
-            if "No module named" in str(error):
-                reason = f"install yolocli {__version__} on every node ({reason})."
-            raise YoloError(f"the Ray job failed: {reason}", self._address) from None
 
 
 def _read(file: F | YoloError) -> tuple[F, bytes] | YoloError:

@@ -45,7 +45,7 @@ def fit_anchors(sizes: Array, count: int, seed: int = 0, decimals: int = 0) -> A
     if len(points) < count:
         raise YoloError(
             f"{counted(count, 'anchor')} need as many different box sizes, but the dataset has "
-            f"{len(points)}.\nLabel more boxes, or lower --count."
+            f"{len(points)}.\nLabel more boxes, or fit fewer anchors."
         )
     random = np.random.default_rng(seed)
 

@@ -102,7 +102,7 @@ _FIELDS = {"IMAGE": "source", "VIDEO": "source", "N": "layers", "i": "device", "
 
 def parse(line: Sequence[str]) -> tuple[Command, Call]:
     # A script saved with CRLF leaves a CR on its last word.
-    words, flags = _take_flags([word.removesuffix("\r") for word in line])
+    words, flags = _take_flags([word.removesuffix("\r") for word in line if word != "\r"])
     length = 2 if words[:1] in (["detector"], ["yolo"]) else 1
     name, given = " ".join(words[:length]), words[length:]
     if name not in COMMANDS:

@@ -4,6 +4,7 @@ import os
 import stat
 import sys
 import time
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -20,13 +21,13 @@ from yolocli.cli.darknet.saved_labels import SavedLabels
 from yolocli.cli.detectors import open_detector
 from yolocli.draw import draw_boxes
 from yolocli.errors import YoloError, counted
-from yolocli.files import reporting
+from yolocli.files import locate_listed, numbered_lines, open_text, reporting
 from yolocli.headers import is_drawn
 from yolocli.images import Pixels, read_image, size_of, write_image
 from yolocli.models.catalog import CFG_FOLDER
 from yolocli.models.locate import find_names
 from yolocli.runtime.detector import Find
-from yolocli.sources import IMAGE_SUFFIXES, STDIN, Source, list_images
+from yolocli.sources import IMAGE_SUFFIXES
 
 _PICTURE = Path("predictions.jpg")
 _COCO_DATA = "cfg/coco.data"
@@ -67,7 +68,7 @@ def _test(project: Project, version_1: bool = False) -> None:
     detector = open_detector(project.settings(call.thresh, 0.4 if version_1 else 0.45, flag=True))
     heads, hidden, labels = text.head_lines(project.network), text.hidden(names), SavedLabels()
     prompt = "" if call.source else _PROMPT
-    sources = [Source(call.source, "")] if call.source else list_images([STDIN])
+    sources = [call.source] if call.source else _typed_paths()
     # Whoever feeds a pipe may look at each picture. From a file, only the last one is seen.
     live = not call.source and not stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode)
 
@@ -75,10 +76,14 @@ def _test(project: Project, version_1: bool = False) -> None:
         shown = seen.boxes[~np.isin(seen.boxes.class_id, hidden)].clipped(*size_of(seen.pixels))
         write_image(_PICTURE, draw_boxes(seen.pixels, shown, names))
 
-    last, drawable = None, True
+    number, last, drawable = 0, None, True
     with text.json_list(call.out) as add, closing(detector.map(_look, sources, live)) as outcomes:
         text.say(prompt)
-        for number, seen in enumerate(outcomes, 1):
+        for seen in outcomes:
+            if seen is None:
+                text.say(prompt)
+                continue
+            number += 1
             if isinstance(seen, YoloError):
                 add(text.json_entry(number, _note_bad(seen), [], (1, 1), names))
                 text.say(prompt)
@@ -107,20 +112,28 @@ def _test(project: Project, version_1: bool = False) -> None:
         )
 
 
-def _look(source: Source | YoloError, find: Find) -> _Seen | YoloError:
-    if isinstance(source, YoloError):
-        raise source
+def _typed_paths() -> Iterator[str]:
+    with open_text(sys.stdin.fileno()) as stream:
+        for _, line in numbered_lines(stream, "standard input"):
+            yield next(locate_listed(line, [""]), line)
+
+
+def _look(path: str, find: Find) -> _Seen | YoloError | None:
+    if not path:
+        return None
     try:
-        pixels = read_image(source.path)
+        pixels = read_image(path)
     except YoloError as error:
         return error
     started = time.perf_counter()
-    return _Seen(source.path, pixels, find(pixels), time.perf_counter() - started)
+    return _Seen(path, pixels, find(pixels), time.perf_counter() - started)
 
 
 def _note_bad(error: YoloError) -> str:
     """Report an unreadable image, also in bad.list. Return its path."""
     terminal.error(str(error))
     with reporting("bad.list"), open("bad.list", "ab") as stream:
-        stream.write(os.fsencode(str(error.where)) + b"\n")
+        # If the failures are being tried again from that list, it would never end.
+        if not os.path.sameopenfile(stream.fileno(), 0):
+            stream.write(os.fsencode(str(error.where)) + b"\n")
     return str(error.where)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import xxhash
 
+from yolocli.cli import terminal
 from yolocli.cli.darknet.project import label_paths
 from yolocli.files import atomic_write, reporting
 
@@ -15,12 +16,17 @@ _LEDGER = ".yolocli-saved-labels"
 class SavedLabels:
     def __init__(self) -> None:
         self.kept: list[str] = []
+        self._images: dict[int, int] = {}  # Hashes of each label file in this run, and its image.
         self._ledgers: dict[Path, dict[bytes, bytes]] = {}
 
     def save(self, image: str, text: str) -> None:
         """Save the labels, unless the image has some that a person or another tool has written."""
         target, *others = label_paths(image)
         path, content = Path(target), text.encode()
+        file, owner = (hash(os.path.abspath(each)) for each in (target, image))
+        if self._images.setdefault(file, owner) != owner:
+            terminal.error(f"{image}: it would share {target} with another image. Rename one.")
+            return
         # Labels in another place would be hidden by these.
         if elsewhere := next(filter(os.path.lexists, others), None):
             self.kept.append(elsewhere)

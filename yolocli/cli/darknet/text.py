@@ -6,9 +6,9 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from yolocli.boxes import Boxes
 from yolocli.cli import terminal
@@ -18,6 +18,8 @@ from yolocli.network.graph import Network
 
 # The heads' numbers in Darknet's LAYER_TYPE.
 _LAYER_TYPES = {"region": 27, "yolo": 28, "gaussian_yolo": 29}
+_OWN_JSON = re.compile(rb'\s*($|\[\s*(\]|\{\s*"frame_id"|$))')
+_END = b"\n]"
 
 
 class Object(NamedTuple):
@@ -116,26 +118,25 @@ def json_list(file: str) -> Iterator[Callable[[str], None]]:
     if not file:
         yield lambda _: None
         return
+    # A rerun replaces its own list, but a slip must not cost somebody their labels.
     with reporting(file):
-        # A rerun replaces its own list, but a slip must not cost somebody their labels.
-        if os.path.isfile(file) and not re.match(rb"\s*(\[|$)", read_start(file, 64)):
+        if os.path.isfile(file) and not _OWN_JSON.match(read_start(file, 64)):
             raise YoloError("this is not a list of detections, so it is not replaced.", file)
-        Path(file).parent.mkdir(parents=True, exist_ok=True)
-        stream = open(file, "wb", buffering=0)  # noqa: SIM115
-    end, separator = b"\n]", b""
-    kept_end = end if stream.seekable() else b""
+    stream: IO[bytes] | None = None
 
     def add(entry: str) -> None:
-        nonlocal separator
+        """The first entry opens the file, so that a run that fails at once replaces nothing."""
+        nonlocal stream
+        start = b", \n" if stream else b"[\n"
         with reporting(file):
-            append(stream, separator + entry.encode(), kept_end)
-        separator = b", \n"
+            if not stream:
+                Path(file).parent.mkdir(parents=True, exist_ok=True)
+                stream = stack.enter_context(open(file, "wb", buffering=0))  # noqa: SIM115
+                if not stream.seekable():
+                    stack.callback(stream.write, _END)
+            append(stream, start + entry.encode(), _END if stream.seekable() else b"")
 
-    with stream:
-        with reporting(file):
-            append(stream, b"[\n", kept_end)
-        try:
-            yield add
-        finally:
-            if not kept_end:
-                stream.write(end)
+    with ExitStack() as stack:
+        yield add
+        if not stream:
+            add("")

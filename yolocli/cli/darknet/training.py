@@ -1,6 +1,7 @@
 """`detector train`: yolocli's training, for as long as the cfg says, into Darknet's files."""
 
 import math
+import shutil
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ from yolocli.cli.train_run import prepare_device, prepared_loader
 from yolocli.data.findings import report
 from yolocli.data.reading import mend
 from yolocli.errors import YoloError, counted
+from yolocli.files import atomic_path, digest
 from yolocli.images import write_image
 from yolocli.models.locate import ModelFiles
 from yolocli.network.cfg import training_value
@@ -56,13 +58,17 @@ def train(call: Call) -> None:
     cfg, arrays = plan.starting_point(files, dataset, recipe)
     network = network_of(cfg)
     learner = Learner(network, arrays, device, precision, plan.frozen_layers(network, recipe))
-    loader = prepared_loader(dataset.images, [], network, recipe.seed, threads)
+    held_out = scorer.dataset.images if scorer else []
+    loader = prepared_loader(dataset.images, held_out, network, recipe.seed, threads)
     seen = images_seen(files.weights) if files.weights and not call.clear else 0
     stepper = Stepper(network, [], learner, loader, recipe, on_gpu=device.type == "cuda")
     run = _Run(project, stepper, scorer, batch, len(images), seen)
     if run.iteration >= last:
         terminal.warning(f"{call.weights} has reached max_batches. -clear starts again from 0.")
+        if run.file("final").exists():
+            return
     else:
+        run.protect_start()
         terminal.note(
             f"Training on {counted(len(images), 'image')} on {device}, with AdamW and yolocli's "
             "own schedule in place of the cfg's."
@@ -88,13 +94,25 @@ class _Run:
         self._folder = Path(project.data.get("backup") or "backup")
         self._folder.mkdir(parents=True, exist_ok=True)
         self._best = 0.0
-        if scorer and seen and self._file("best").exists():
+        if scorer and seen and self.file("best").exists():
             with suppress(YoloError):  # The run that this goes on from may have done better.
-                self._best = self._score(scorer, self._file("best"))
+                self._best = self._score(scorer, self.file("best"))
 
     @property
     def iteration(self) -> int:
         return (self._seen_before + self._stepper.seen) // self._batch
+
+    def protect_start(self) -> None:
+        """Copy the starting weights if this run may replace them."""
+        call = self._project.call
+        start, kind = Path(call.weights), Path(call.weights).stem.rpartition("_")[2]
+        if not (call.weights and self.file(kind).exists() and self.file(kind).samefile(start)):
+            return
+        if kind in ("best", "final") or (call.clear and (kind == "last" or kind.isdecimal())):
+            copy = self.file(f"{kind}-{digest([start])[:8]}")
+            with atomic_path(copy) as partial:
+                shutil.copyfile(start, partial)
+            terminal.note(f"This run replaces {start}, so that is kept as {copy}.")
 
     def until(self, last: int) -> None:
         call, data = self._project.call, self._project.data
@@ -142,12 +160,12 @@ class _Run:
             raise
 
     def save(self, kind: str) -> Path:
-        path, stepper = self._file(kind), self._stepper
+        path, stepper = self.file(kind), self._stepper
         write_weights(path, stepper.network, stepper.weights(), self._seen_before + stepper.seen)
         terminal.note(f"Saving weights to {path}")
         return path
 
-    def _file(self, kind: str) -> Path:
+    def file(self, kind: str) -> Path:
         # Darknet cuts the cfg's name at its first dot (basecfg).
         stem = Path(self._project.call.cfg).name.partition(".")[0]
         return self._folder / f"{stem}_{kind}.weights"
