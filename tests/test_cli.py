@@ -6,6 +6,7 @@ import re
 import sys
 from pathlib import Path
 
+import click
 import pytest
 from helpers import yolocli
 from labelsets import run
@@ -89,3 +90,24 @@ def test_train_without_pytorch_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     done = run("train", ".")
     assert (done.exit_code, ".[train]" in done.stderr) == (1, True)
+
+
+@pytest.mark.parametrize("name", cli.commands)
+def test_every_option_says_what_it_is_for(name):
+    options = [each for each in cli.commands[name].params if isinstance(each, click.Option)]
+    assert [each.name for each in options if (each.help or "[")[0] == "["] == []
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("anchors . --plot a.svg", ".png"),
+        ("check . --draw a.jpg", "takes a folder"),
+        ("convert . --to voc --format coco", "convert's --to"),
+        ("eval . --worst 3", "needs --draw"),
+        ("detect . --tile-overlap 0.7", "from 0 to 0.5"),
+    ],
+)
+def test_a_likely_slip_gets_a_pointer(line, said):
+    done = run(*line.split())
+    assert (done.exit_code, said in done.stderr) == (2, True)

@@ -221,3 +221,14 @@ def test_a_set_large_enough_for_helper_processes_gives_the_same_files(tmp_path):
     assert "1199.xml (it says 200x100" in done.stderr
     texts = [path.read_text() for path in sorted((tmp_path / "out/obj").glob("*.txt"))]
     assert texts == ["1" + CAT_LINE[1:]] * 700 + [CAT_LINE] * 500
+
+
+def test_where_links_are_refused_images_are_copied_and_it_says_so(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    make(tmp_path / "in", {"a.jpg": IMAGE, "a.xml": xml(CAT)})
+    monkeypatch.setattr("os.symlink", refuse)
+    done = run("convert", tmp_path / "in", "--to", "darknet", "-o", tmp_path / "out")
+    assert json.loads(done.stdout)["image_files"] == "copy"
+    assert (tmp_path / "out/obj/a.jpg").read_bytes() == (tmp_path / "in/a.jpg").read_bytes()

@@ -166,3 +166,9 @@ def test_a_data_files_own_names_win_over_those_in_the_working_directory(tmp_path
     (folder / "obj.data").write_text("names = data/obj.names")
     monkeypatch.chdir(tmp_path)
     assert read_names(folder / "obj.data") == ("cat",)
+
+
+def test_names_can_be_given_as_a_list(model):
+    assert Detector(model, names=["a", "b", "c"]).names == ("a", "b", "c")
+    with pytest.raises(YoloError, match="2 names"):
+        Detector(model, names=["a", "b"])

@@ -93,3 +93,10 @@ def test_tiling_recovers_the_accuracy_of_separate_images(shared, tmp_path):
         for how in ([separate], [mosaics], [mosaics, "--tile"])
     )
     assert untiled < 0.3 * alone and tiled > 0.9 * alone
+
+
+def test_a_threshold_changes_no_score(model):
+    low, high = (
+        Detector(model, threshold=t, tile=True).detect(seeded_pixels(150, 100)) for t in (0.3, 0.7)
+    )
+    assert high.detections == [found for found in low.detections if found.score > 0.7] != []

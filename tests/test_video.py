@@ -289,7 +289,7 @@ def test_show_feeds_a_player_and_ends_when_it_closes(video, monkeypatch):
     monkeypatch.setenv("YOLOCLI_PLAYER", "sh -c 'echo no display >&2; exit 3'")
     assert "no display" in video(clip, "--show").stderr
     monkeypatch.setenv("YOLOCLI_PLAYER", "no-such-player")
-    assert "Install ffplay" in video(clip, "--show").stderr
+    assert "no such video player" in video(clip, "--show").stderr
 
 
 def test_a_spliced_capture_plays_from_0_with_all_its_frames_and_audio(video, tmp_path):

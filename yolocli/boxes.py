@@ -45,8 +45,25 @@ def cxcywh_to_xyxy(cxcywh: Array) -> Array:
     return np.concatenate([centre - half, centre + half], axis=1)
 
 
+def intersection(a: Array, b: Array) -> Array:
+    return np.hstack([np.maximum(a[..., :2], b[..., :2]), np.minimum(a[..., 2:], b[..., 2:])])
+
+
+def area(xyxy: Array) -> Array:
+    sides = (xyxy[:, 2:] - xyxy[:, :2]).clip(0)
+    result: Array = sides[:, 0] * sides[:, 1]
+    return result
+
+
+def paired_iou(a: Array, b: Array, inside: bool = False) -> Array:
+    """Return the IoU of each row of `a` with that of `b`, or the share of it that is `inside`."""
+    shared = area(intersection(a, b))
+    result: Array = shared / np.maximum(area(a) if inside else area(a) + area(b) - shared, 1e-30)
+    return result
+
+
 def iou(a: Array, b: Array) -> Array:
-    """Return the (n, m) intersections over unions of (n, 4) and (m, 4) xyxy boxes, with no +1."""
+    """Return the (n, m) intersections over unions of (n, 4) and (m, 4) xyxy boxes, all with all."""
     ax1, ay1, ax2, ay2 = a.T[:, :, None]
     bx1, by1, bx2, by2 = np.ascontiguousarray(b.T)
     shared = np.maximum(np.minimum(ax2, bx2) - np.maximum(ax1, bx1), 0)

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Sequence
 from typing import NamedTuple
 
 StrPath = str | os.PathLike[str]
@@ -42,6 +43,10 @@ def counted(count: int, noun: str) -> str:
     """Write "1 box" or "2 boxes"."""
     plural = noun + ("es" if noun.endswith(("s", "x")) else "s")
     return f"{count:,} {noun if count == 1 else plural}"
+
+
+def some(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + (", ..." if names[most:] else "")
 
 
 def suggestion(word: str, choices: list[str]) -> str:

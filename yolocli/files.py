@@ -1,6 +1,7 @@
-"""Reading users' text files, and writing files that are never seen half-written."""
+"""Files as bytes: failures that name them, writes that are never seen half-done, and hashes."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -8,10 +9,8 @@ from typing import IO
 
 import xxhash
 
-from yolocli.errors import Location, StrPath, YoloError
+from yolocli.errors import StrPath, YoloError
 
-MAX_TEXT_BYTES = 16 * 2**20
-MAX_LINE = 2**20
 BINARY = getattr(os, "O_BINARY", 0)
 
 
@@ -26,36 +25,6 @@ def reporting(path: StrPath) -> Iterator[None]:
         raise YoloError(f"{error.strerror or error}.", path) from None
 
 
-def numbered_lines(stream: IO[str], name: StrPath) -> Iterator[tuple[Location, str]]:
-    """Yield each line, without its surrounding white space, as soon as it has arrived."""
-    for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE), ""), 1):
-        where = Location(name, number)
-        if "\0" in line:
-            raise YoloError("expected UTF-8 text, but this is UTF-16 or binary data.", where)
-        if len(line) == MAX_LINE:
-            raise YoloError(f"the line is over the limit of {MAX_LINE:,} characters.", where)
-        yield where, line.strip()
-
-
-def open_text(file: StrPath | int) -> IO[str]:
-    """Open UTF-8 text. Other bytes survive as surrogates: comments and paths may hold them."""
-    return open(
-        file, encoding="utf-8-sig", errors="surrogateescape", closefd=not isinstance(file, int)
-    )
-
-
-def read_lines(path: Path) -> list[tuple[Location, str]]:
-    """Read a small text file, such as a cfg or a class list."""
-    with reporting(path), open_text(path) as stream:
-        size = path.stat().st_size
-        if size > MAX_TEXT_BYTES:
-            raise YoloError(
-                f"{size:,} bytes is over the limit of {MAX_TEXT_BYTES:,} for this kind of file.",
-                path,
-            )
-        return list(numbered_lines(stream, path))
-
-
 def read_start(path: StrPath, count: int) -> bytes:
     """Read up to `count` bytes. For many small files this is twice as fast as `open`."""
     descriptor = os.open(path, os.O_RDONLY | BINARY)
@@ -63,14 +32,6 @@ def read_start(path: StrPath, count: int) -> bytes:
         return os.read(descriptor, count)
     finally:
         os.close(descriptor)
-
-
-def locate_listed(entry: str, folders: Iterable[StrPath]) -> Iterator[str]:
-    """Yield the existing paths that an entry of a list can mean, from each folder in turn."""
-    for spelling in dict.fromkeys((entry, entry.strip('"').replace("\\", "/"))):
-        for folder in folders:
-            if os.path.lexists(path := os.path.join(folder, spelling)):
-                yield path
 
 
 @contextmanager
@@ -94,7 +55,7 @@ def unfinished_files(folder: Path, suffixes: Iterable[str]) -> list[Path]:
         Path(home, name)
         for home, _, names in os.walk(folder)
         for name in names
-        if name.startswith(".") and name.lower()[13:] in endings
+        if re.fullmatch(r"\.[0-9a-f]{12}\..*", name) and name.lower().endswith(endings)
     ]
 
 

@@ -13,6 +13,7 @@ from PIL import Image, UnidentifiedImageError
 
 from yolocli.errors import StrPath, YoloError
 from yolocli.files import reporting
+from yolocli.sources import VIDEO_SUFFIXES
 
 DRAWN_NOTE = "Drawn by yolocli"
 MAX_PIXELS = 250_000_000
@@ -85,6 +86,8 @@ def open_image(path: StrPath, data: bytes | None = None) -> Iterator[tuple[Image
         except UnidentifiedImageError:
             if not stream.seek(0, os.SEEK_END):
                 raise YoloError("the file is empty.", path) from None
+            if os.fspath(path).lower().endswith(VIDEO_SUFFIXES):
+                raise YoloError("this is a video. Use 'yolocli video'.", path) from None
             raise YoloError(f"not an image in any of: {', '.join(_FORMATS)}.", path) from None
         except Exception as error:  # Pillow's decoders raise many kinds on damaged data.
             reason = "it is damaged" if str(error).startswith("decoder error") else error

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
 
-from yolocli.errors import YoloError, suggestion
-from yolocli.files import locate_listed, read_lines
+from yolocli.errors import YoloError, some, suggestion
+from yolocli.text_files import locate_listed, read_lines
 
 
 def read_data_file(path: Path) -> dict[str, str]:
@@ -80,7 +80,7 @@ def find_classes(entries: Iterable[str | int], names: Sequence[str], owner: str)
         if not matches and text.isdecimal() and len(text) < 10 and int(text) < len(names):
             matches = [int(text)]
         if not matches:
-            listed = f" It has: {', '.join(names[:20])}{', ...' if names[20:] else '.'}"
+            listed = f" It has: {some(names, 20)}"
             raise YoloError(
                 f"{owner} has no class {text!r}.{suggestion(text, list(names)) or listed}"
             )

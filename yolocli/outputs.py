@@ -8,7 +8,7 @@ from itertools import chain, count
 from pathlib import Path, PurePath
 
 from yolocli.errors import StrPath, YoloError, counted
-from yolocli.sources import Source
+from yolocli.sources import STDIN, Source
 
 # What some file system refuses in a name, or would take for a path or a hidden file.
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|]|^[. ]|[. ]$')
@@ -72,8 +72,9 @@ def check_outputs(
     if not existing:
         return
     for path in inputs():
-        if os.path.isfile(path) and (
-            clash := existing.get(_identity(path, True)) or existing.get(_identity(path, False))
+        file = 0 if path == STDIN else path
+        if os.path.isfile(file) and (
+            clash := existing.get(_identity(file, True)) or existing.get(_identity(file, file == 0))
         ):
             raise YoloError("this is also an input, and inputs are never replaced.", clash)
     if not force:
@@ -84,7 +85,7 @@ def check_outputs(
         raise YoloError(f"the file exists{more}. Use --force to replace.", first)
 
 
-def _identity(path: StrPath, follow_links: bool) -> tuple[int, int]:
+def _identity(path: StrPath | int, follow_links: bool) -> tuple[int, int]:
     status = os.stat(path, follow_symlinks=follow_links)
     return status.st_dev, status.st_ino
 

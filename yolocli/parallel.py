@@ -77,7 +77,11 @@ class _Feeder(Generic[T]):
         threading.Thread(target=self._feed, args=[items], name="yolocli-feed", daemon=True).start()
 
     def __iter__(self) -> Iterator[T]:
-        while self._arrived.acquire() and self._items:
+        while True:
+            while not self._arrived.acquire(timeout=0.5):
+                pass  # On Windows, Ctrl-C cannot end a wait that has no limit.
+            if not self._items:
+                break
             yield self._items.popleft()
             self._room.release()
         if self._failure:

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from yolocli.errors import StrPath, YoloError, warn
-from yolocli.files import locate_listed, numbered_lines, open_text, reporting
+from yolocli.files import reporting
+from yolocli.text_files import locate_listed, numbered_lines, open_text
 
 STDIN = "-"
 IMAGE_SUFFIXES = (
@@ -16,6 +17,7 @@ IMAGE_SUFFIXES = (
     # These cannot be read. Listing them gets each one an error, where skipping would hide it.
     *(".heic", ".heif", ".jxl"),
 )
+VIDEO_SUFFIXES = (".mp4", ".m4v", ".avi", ".mkv", ".mov", ".webm")
 
 
 class Source(NamedTuple):

@@ -11,11 +11,14 @@ if TYPE_CHECKING:
     from yolocli.data.anchors import Anchors
 
 
-@click.command()
+@click.command(epilog=options.DATASET_HELP)
 @click.argument("dataset", type=options.ANY_PATH)
 @options.dataset_options
 @click.option(
-    "--count", type=click.IntRange(1, 100), help="Anchors to fit.  [default: 9, or the cfg's]"
+    "--count",
+    metavar="N",
+    type=click.IntRange(1, 100),
+    help="Anchors to fit.  [default: 9, or the cfg's]",
 )
 @click.option(
     "--size",
@@ -23,13 +26,7 @@ if TYPE_CHECKING:
     callback=options.parse_size,
     help="Network input size.  [default: 416, or the cfg's]",
 )
-@click.option(
-    "-m",
-    "--model",
-    metavar="NAME|FILE",
-    shell_complete=options.complete_model,
-    help="Fit for this model's heads, and compare with its anchors.",
-)
+@options.model_option("Fit for this model's heads, and compare with its anchors.")
 @options.resize_option
 @options.seed_option
 @click.option(
@@ -73,6 +70,8 @@ def anchors(
     from yolocli.network.graph import read_network
     from yolocli.outputs import check_outputs
 
+    if plot and plot.suffix.lower() not in (".png", ".jpg", ".jpeg"):
+        raise click.UsageError("--plot takes a file that ends in .png or .jpg.")
     if output and not model:
         raise click.UsageError("-o writes a copy of a cfg, so it needs --model.")
     network = read_network(locate_model(model).cfg, size) if model else None

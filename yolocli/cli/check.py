@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _EXAMPLES = 10
 
 
-@click.command()
+@click.command(epilog=options.DATASET_HELP)
 @click.argument("dataset", type=options.ANY_PATH)
 @options.dataset_options
 @options.draw_option

@@ -20,7 +20,7 @@ def _renames(
     return pairs
 
 
-@click.command()
+@click.command(epilog=options.DATASET_HELP)
 @click.argument("dataset", default=".", type=options.ANY_PATH)
 @options.dataset_options
 @click.option(
@@ -70,8 +70,7 @@ def _renames(
 def convert(dataset: Path, **settings: Any) -> None:
     """Convert labels among Darknet, VOC, BBox-Label-Tool and COCO.
 
-    DATASET is a folder (by default this one), a .data or .yaml file, a list of images, a COCO
-    file, or one label file.
+    With no DATASET, it reads the working directory.
 
     \b
     Examples:

@@ -18,7 +18,7 @@ from yolocli.data.findings import report
 from yolocli.data.reading import load_dataset, mend
 from yolocli.data.repairs import shift
 from yolocli.data.staging import staged
-from yolocli.errors import YoloError
+from yolocli.errors import YoloError, some
 from yolocli.files import atomic_write
 from yolocli.outputs import check_outputs
 
@@ -59,15 +59,14 @@ class ConvertRun:
             with atomic_write(output) as stream:
                 stream.write(data)
             lost += ["the splits"] if len(dataset.splits) > 1 else []
-            image_files = "none"
+            image_files: Literal["link", "copy", "none"] = "none"
         else:
             with staged(output, lambda: inputs, self.force) as stage:
-                writing.FolderWriter(dataset, stage, self.image_files, self.keep_decimals).write(
-                    self.target
-                )
-            image_files = (
-                self.image_files if any(image.path for image in dataset.images) else "none"
-            )
+                image_files = self.image_files if any(i.path for i in dataset.images) else "none"
+                if image_files == "link" and not stage.allows_links():
+                    image_files = "copy"
+                writer = writing.FolderWriter(dataset, stage, image_files, self.keep_decimals)
+                writer.write(self.target)
         self._print(
             {
                 "from": dataset.format,
@@ -148,7 +147,7 @@ class ConvertRun:
         names = summary["names"]
         notes = [
             ("output", summary["output"] + images[summary["image_files"]]),
-            ("classes", ", ".join(names[:30]) + (", ..." if names[30:] else "")),
+            ("classes", some(names, 30)),
             ("splits", ", ".join(f"{name} {n:,}" for name, n in summary["splits"].items())),
             *(("not kept", loss) for loss in summary["lost"]),
         ]

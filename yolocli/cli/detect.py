@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from yolocli.cli import options
-from yolocli.sources import IMAGE_SUFFIXES
 
 _PER_IMAGE = ("darknet", "voc", "bbox", "darkflow")
 
@@ -30,7 +29,7 @@ def _shard(text: str) -> tuple[int, int]:
     "--format",
     "format_name",
     type=click.Choice(["table", "jsonl", "csv", "coco", *_PER_IMAGE], case_sensitive=False),
-    help="[default: by the suffix of -o; else table on a terminal; else jsonl]",
+    help="The results' form.  [default: by the suffix of -o; else table on a terminal; else jsonl]",
 )
 @click.option(
     "-o",
@@ -76,10 +75,6 @@ def detect(
     from yolocli.cli.detect_run import DetectRun
     from yolocli.cli.tasks import Plan
 
-    if draw and draw.name.lower().endswith(IMAGE_SUFFIXES) and not draw.is_dir():
-        raise click.UsageError(
-            "--draw takes a folder, in which each picture keeps its image's name."
-        )
     if format_name in _PER_IMAGE:
         if output in (None, "-"):
             raise click.UsageError(

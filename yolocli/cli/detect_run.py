@@ -10,8 +10,9 @@ from typing import Any
 
 from yolocli.cli import terminal
 from yolocli.cli.detectors import model_inputs, open_detector
+from yolocli.cli.job_files import forget_settings, settings_file
 from yolocli.cli.pictures import Pictures
-from yolocli.cli.records import FORMATS, forget_settings, record_writer, settings_file
+from yolocli.cli.records import FORMATS, record_writer
 from yolocli.cli.tasks import Plan, Task
 from yolocli.errors import StrPath, YoloError, counted
 from yolocli.outputs import Register, check_outputs
@@ -90,7 +91,7 @@ class DetectRun:
         plan = self.plan
 
         def inputs() -> Iterator[StrPath]:
-            piped = ["/dev/stdin"] if STDIN in plan.sources else []
+            piped = [STDIN] if STDIN in plan.sources else []
             images = plan.images(plan.picture_folders)
             return chain(piped, plan.settled, model_inputs(settings), images)
 

@@ -1,3 +1,4 @@
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ _MODEL_ONLY = (
 )
 
 
-@click.command("eval")
+@click.command("eval", epilog=options.DATASET_HELP)
 @click.argument("dataset", type=options.ANY_PATH)
 @options.location_options
 @click.option(
@@ -26,7 +27,7 @@ _MODEL_ONLY = (
 @click.option(
     "--protocol",
     type=click.Choice(["voc07", "voc", "coco", "darknet"], case_sensitive=False),
-    help="[default: that of the dataset's format]",
+    help="The rules of scoring.  [default: that of the dataset's format]",
 )
 @click.option(
     "--iou",
@@ -54,13 +55,15 @@ _MODEL_ONLY = (
     type=click.IntRange(1),
     default=20,
     show_default=True,
-    help="How many of those.",
+    help="How many images --draw saves.",
 )
 @options.report_format_option
 @options.force_option
 @options.quiet_option
 def evaluate(dataset: Path, **settings: Any) -> None:
     """Measure the mAP of a model, or of saved detections, on DATASET.
+
+    If it has splits, valid is scored, or else test.
 
     \b
     Examples:
@@ -75,19 +78,8 @@ def evaluate(dataset: Path, **settings: Any) -> None:
         raise click.UsageError(
             f"--{given[0].replace('_', '-')} is for running a model, not for --predictions."
         )
-    reading = {key: settings.pop(key) for key in ("format", "split", "images", "score_column")}
-    keys = (
-        "predictions",
-        "protocol",
-        "iou",
-        "min_map",
-        "plots",
-        "draw",
-        "worst",
-        "format_name",
-        "force",
-        "classes",
-        "threshold",
-    )
-    own = {key: settings.pop(key) for key in keys}
+    if source("worst") == ParameterSource.COMMANDLINE and not settings["draw"]:
+        raise click.UsageError("--worst needs --draw.")
+    reading = {key: settings.pop(key) for key in options.LOCATION_KEYS}
+    own = {f.name: settings.pop(f.name) for f in fields(EvalRun) if f.name in settings}
     EvalRun(dataset, reading | {"names": settings.pop("dataset_names")}, **own).run(settings)

@@ -20,7 +20,7 @@ from yolocli.data.findings import report
 from yolocli.data.paths import canonical_split
 from yolocli.data.reading import load_dataset, mend
 from yolocli.data.repairs import swap_reversed
-from yolocli.errors import YoloError, counted
+from yolocli.errors import YoloError, counted, some
 from yolocli.names import find_classes
 from yolocli.outputs import check_outputs, picture_name
 
@@ -86,7 +86,7 @@ class EvalRun:
         """Read the labels as they are. A reference would not clip them, so neither does this."""
         reading = dict(self.reading)
         split = reading.pop("split")
-        dataset = load_dataset(self.source, split=None if split == "all" else split, **reading)
+        dataset = load_dataset(self.source, split=split, **reading)
         if split is None and len(dataset.splits) > 1:
             kinds = set(map(canonical_split, dataset.splits))
             if split := next((kind for kind in ("valid", "test") if kind in kinds), None):
@@ -163,12 +163,12 @@ class EvalRun:
         ]
         if foreign and not self.classes:
             terminal.warning(
-                f"not scored, as the dataset lacks them ({len(foreign)}): {_some(foreign)}."
+                f"not scored, as the dataset lacks them ({len(foreign)}): {some(foreign, 10)}."
             )
         if unknown:
             terminal.warning(
                 f"scored as 0, as the detections have no such class ({len(unknown)}): "
-                f"{_some(unknown)}. --classes leaves them out."
+                f"{some(unknown, 10)}. --classes leaves them out."
             )
         return found.reclassified(new_ids), {"model": foreign, "dataset": unknown}
 
@@ -241,7 +241,3 @@ def _print(result: dict[str, Any], protocol: Protocol) -> None:
         ),
     ]
     terminal.print_table(lines, "<<")
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:10]) + (", ..." if names[10:] else "")

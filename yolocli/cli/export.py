@@ -7,10 +7,13 @@ from yolocli.cli import options
 
 
 @click.command()
-@options.model_options
+@options.model_options(".cfg or .weights")
 @options.resize_option
 @click.option(
-    "-o", "--output", type=options.FILE, help="[default: after the weights and the precision]"
+    "-o",
+    "--output",
+    type=options.FILE,
+    help="The .onnx file.  [default: named after the weights and the precision]",
 )
 @click.option(
     "--precision",
@@ -32,9 +35,9 @@ from yolocli.cli import options
 @options.force_option
 @options.quiet_option
 def export(output: Path | None, **settings: Any) -> None:
-    """Write a model as one ONNX file, for --model or for other runtimes.
+    """Write a model as one ONNX file.
 
-    The model is a named one, a .cfg or a .weights.
+    It runs with --model, and in other runtimes such as OpenCV 5 and OpenVINO.
 
     \b
     Examples:

@@ -16,10 +16,9 @@ from yolocli.errors import YoloError, counted
 from yolocli.export.exporter import Exporter, Report
 from yolocli.images import read_image
 from yolocli.models.locate import locate_model
-from yolocli.network.graph import read_network
-from yolocli.network.weights import Weights
 from yolocli.outputs import check_outputs
 from yolocli.runtime.model import darknet_model
+from yolocli.runtime.opening import load_darknet
 from yolocli.sources import list_images
 
 _MOST_IMAGES = 200
@@ -30,15 +29,12 @@ _WORTHWHILE = 1.1
 def run(output: Path | None, settings: dict[str, Any]) -> None:
     precision = settings["precision"]
     files = locate_model(settings["model"], settings["weights"], settings["names"])
-    network = read_network(files.cfg, settings["size"])
-    network.check_detector()
     ending = "" if precision == "fp32" else f"-{precision}"
     output = output or Path(f"{files.weights_file().stem}{ending}.onnx")
     check_outputs([output], files.all, settings["force"])
     paths = _sample(settings["calibration"])
     with terminal.download_progress() as progress:
-        files.fetch(progress)
-    weights = Weights(files.weights_file(), network)
+        network, weights = load_darknet(files, settings["size"], progress)
     source = darknet_model(network, weights, files).resizing(settings["resize"])
     settle_memory()
     threads = settings["threads"] or usable_cores()
@@ -104,7 +100,8 @@ def _print(report: Report, output: Path, precision: str, images: int, format_nam
         click.echo(json.dumps(result))
         return
     reduced = f", in {report.reduced} of {report.convolutions} convolutions" * (precision != "fp32")
-    basis = counted(boxes, "box") if images and boxes else "the best guesses"
+    basis = counted(boxes, "box") if boxes else "the best guesses"
+    basis = basis if images else "a made-up picture (--calibration gives real ones)"
     rows = [
         ("wrote", f"{output} ({size / 1e6:.1f} MB)"),
         ("precision", precision + reduced),

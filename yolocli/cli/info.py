@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from yolocli.cli import options, terminal
-from yolocli.errors import YoloError
+from yolocli.errors import YoloError, some
 
 if TYPE_CHECKING:
     from yolocli.models.locate import ModelFiles
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @click.argument(
     "model_argument", metavar="[MODEL]", required=False, shell_complete=options.complete_model
 )
-@options.model_options
+@options.model_options()
 @options.report_format_option
 @options.quiet_option
 def info(
@@ -94,7 +94,7 @@ def _describe_export(model: "Model") -> dict[str, Any]:
         "width": own.width,
         "height": own.height,
         "channels": own.channels,
-        "resize": "letterbox" if own.letterbox else "stretch",
+        "resize": own.resize,
         "classes": len(own.names),
         "names": own.names,
         "precision": own.precision,
@@ -148,7 +148,7 @@ def _print_layers(report: dict[str, Any]) -> None:
 
 def _print(report: dict[str, Any]) -> None:
     names = report["names"] or []
-    listed = ": " + ", ".join(names[:80]) + (", ..." if names[80:] else "") if names else ""
+    listed = f": {some(names, 80)}" if names else ""
     kind = "cfg" if "cfg" in report else "onnx"
     summary = [
         (kind, report[kind]),

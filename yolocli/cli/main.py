@@ -1,5 +1,6 @@
 """The root command, and what every command does on an error, a signal or a closed pipe."""
 
+import errno
 import gc
 import io
 import os
@@ -45,7 +46,9 @@ class _Root(click.Group):
             except YoloError as error:
                 terminal.error(str(error))
             except OSError as error:
-                terminal.error(f"{error.filename or 'output'}: {error.strerror or error}.")
+                # That is how Windows reports a closed pipe.
+                if (sys.platform, error.errno, error.filename) != ("win32", errno.EINVAL, None):
+                    terminal.error(f"{error.filename or 'output'}: {error.strerror or error}.")
             except MemoryError:
                 terminal.error(
                     "there is not enough memory. Try fewer --threads or a smaller --size."

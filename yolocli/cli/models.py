@@ -12,7 +12,7 @@ from yolocli.errors import suggestion
 @options.report_format_option
 @options.quiet_option
 def models(names: tuple[str, ...], format_name: str) -> None:
-    """List the built-in and official models, or download the NAMEd ones.
+    """List the named models, or download each NAME.
 
     Any command downloads the model that it needs. Do it here to work offline later.
 

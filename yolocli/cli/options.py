@@ -13,6 +13,7 @@ from click.shell_completion import CompletionItem
 
 from yolocli.cli import terminal
 from yolocli.errors import YoloError
+from yolocli.sources import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -58,6 +59,26 @@ def complete_model(ctx: click.Context, param: click.Parameter, start: str) -> li
     return names or [CompletionItem(start, type="file")]
 
 
+def _picture_folder(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
+    if path and path.name.lower().endswith(IMAGE_SUFFIXES) and not path.is_dir():
+        raise click.BadParameter("it takes a folder, in which each picture keeps its image's name.")
+    return path
+
+
+def _overlap(text: str) -> float:
+    if fraction(text) > 0.5:
+        raise click.BadParameter("it must be from 0 to 0.5.")
+    return float(text)
+
+
+class _ReportFormat(click.Choice[str]):
+    def get_invalid_choice_message(self, value: str, ctx: click.Context | None) -> str:
+        message = super().get_invalid_choice_message(value, ctx)
+        if value.lower() in LABEL_FORMAT.choices:
+            message += " This is for the report. For labels, see --from, or convert's --to."
+        return message
+
+
 def together(*options: Callable[[F], F]) -> Callable[[F], F]:
     def decorate(command: F) -> F:
         for option in reversed(options):
@@ -69,6 +90,7 @@ def together(*options: Callable[[F], F]) -> Callable[[F], F]:
 
 FILE = click.Path(path_type=Path, dir_okay=False, readable=False)
 FOLDER = click.Path(path_type=Path, file_okay=False, readable=False)
+FOLDER.name = "folder"  # For --help, which would say DIRECTORY.
 LABEL_FORMAT = click.Choice(["darknet", "voc", "bbox", "coco"], case_sensitive=False)
 ANY_PATH = click.Path(path_type=Path, readable=False)
 
@@ -87,14 +109,14 @@ size_option = click.option(
 report_format_option = click.option(
     "--format",
     "format_name",
-    type=click.Choice(["table", "json"], case_sensitive=False),
+    type=_ReportFormat(["table", "json"], case_sensitive=False),
     default=lambda: "table" if terminal.on_terminal() else "json",
-    help="[default: table on a terminal, else json]",
+    help="The report's form.  [default: table on a terminal, else json]",
 )
 resize_option = click.option(
     "--resize",
     type=click.Choice(["stretch", "letterbox"], case_sensitive=False),
-    help="[default: stretch, unless the cfg has letter_box=1]",
+    help="How images are fitted.  [default: stretch, unless the cfg has letter_box=1]",
 )
 classes_option = click.option(
     "--classes",
@@ -104,22 +126,39 @@ classes_option = click.option(
     help="Keep only these, by name or number.",
 )
 draw_option = click.option(
-    "--draw", metavar="FOLDER", type=FOLDER, help="Save annotated copies here."
+    "--draw",
+    metavar="FOLDER",
+    type=FOLDER,
+    callback=_picture_folder,
+    help="Save annotated copies here.",
 )
 ray_option = click.option(
     "--ray", metavar="ADDRESS", help="Run on this Ray cluster: HOST:PORT, ray://HOST:PORT or auto."
 )
 seed_option = click.option(
-    "--seed", metavar="N", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True
+    "--seed",
+    metavar="N",
+    type=click.IntRange(0, 2**32 - 1),
+    default=0,
+    show_default=True,
+    help="The same seed makes the same random choices.",
 )
 
+DATASET_HELP = (
+    "DATASET is a folder of Darknet, VOC, BBox-Label-Tool or COCO labels, a .data or .yaml file, "
+    "a list of images, or one label file."
+)
 # These are named as read_dataset's arguments.
-_DATASET_KEYS = ("format", "split", "images", "names", "score_column")
+LOCATION_KEYS = ("format", "split", "images", "score_column")
 location_options = together(
     click.option(
         "--from", "format", type=LABEL_FORMAT, help="The labels' format.  [default: detected]"
     ),
-    click.option("--split", metavar="NAME", help="Use only this split."),
+    click.option(
+        "--split",
+        metavar="NAME",
+        help="Use only this split, or the images in this .txt list, or all.",
+    ),
     click.option("--images", type=FOLDER, help="Where the images are, if that cannot be seen."),
     click.option(
         "--score-column",
@@ -134,21 +173,31 @@ dataset_options = together(
 
 
 def take_dataset_options(settings: dict[str, Any]) -> dict[str, Any]:
-    return {key: settings.pop(key) for key in _DATASET_KEYS}
+    return {key: settings.pop(key) for key in (*LOCATION_KEYS, "names")}
 
 
-model_options = together(
-    click.option(
-        "-m",
-        "--model",
-        metavar="NAME|FILE",
-        shell_complete=complete_model,
-        help="A name, or a .cfg, .weights or .onnx.  [default: $YOLOCLI_MODEL, or built in]",
-    ),
-    click.option("--weights", type=FILE, help="[default: beside the model, with its stem]"),
-    click.option("--names", type=FILE, help="A .names or .data file.  [default: beside the model]"),
-    size_option,
+def model_option(text: str) -> Callable[[F], F]:
+    return click.option(
+        "-m", "--model", metavar="NAME|FILE", shell_complete=complete_model, help=text
+    )
+
+
+weights_option = click.option(
+    "--weights", type=FILE, help="A .weights file.  [default: beside the model, with its stem]"
 )
+
+
+def model_options(kinds: str = ".cfg, .weights or .onnx") -> Callable[[F], F]:
+    return together(
+        model_option(f"A name, or a {kinds}.  [default: $YOLOCLI_MODEL, or built in]"),
+        weights_option,
+        click.option(
+            "--names", type=FILE, help="A .names or .data file.  [default: beside the model]"
+        ),
+        size_option,
+    )
+
+
 threads_option = click.option(
     "--threads", metavar="N", type=click.IntRange(1, 1024), help="CPU cores to use.  [default: all]"
 )
@@ -159,6 +208,7 @@ device_options = together(
         default="auto",
         show_default=True,
         callback=_device,
+        help="auto takes an NVIDIA GPU if one works.",
     ),
     threads_option,
 )
@@ -167,7 +217,7 @@ device_options = together(
 def detector_options_with(threshold: float | None) -> Callable[[F], F]:
     """These are named as Detector's arguments, and go to it as they are."""
     return together(
-        model_options,
+        model_options(),
         resize_option,
         click.option(
             "--threshold",
@@ -201,8 +251,8 @@ def detector_options_with(threshold: float | None) -> Callable[[F], F]:
         ),
         click.option(
             "--tile-overlap",
-            type=fraction,
-            help="The share that tiles overlap by.  [default: 0.25]",
+            type=_overlap,
+            help="The share that tiles overlap by, up to 0.5.  [default: 0.25]",
         ),
         device_options,
         click.option(
@@ -221,14 +271,12 @@ detector_options = detector_options_with(threshold=0.25)
 
 def records_output(output: str | None, format_name: str | None) -> tuple[Path | None, str]:
     """Settle -o and --format for a stream of records. None stands for stdout."""
-    from yolocli.sources import IMAGE_SUFFIXES
-
     if output in (None, "-"):
         return None, format_name or ("table" if terminal.on_terminal() else "jsonl")
     name = str(output).lower()
-    if name.endswith((*IMAGE_SUFFIXES, ".mp4", ".m4v", ".avi", ".mkv", ".mov", "/", os.sep)):
+    if name.endswith((*IMAGE_SUFFIXES, *VIDEO_SUFFIXES, "/", os.sep)):
         raise click.UsageError("-o takes a file for the records. For annotated copies, use --draw.")
-    if name.endswith(".json") and not format_name:
+    if name.endswith((".json", ".xml", ".txt")) and not format_name:
         terminal.warning(f"{output} will hold JSON Lines, a record on each line (--format jsonl).")
     return Path(str(output)), format_name or ("csv" if name.endswith(".csv") else "jsonl")
 

@@ -3,14 +3,14 @@
 import csv
 import io
 import json
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from yolocli.cli import terminal
-from yolocli.files import append, read_start, reporting
+from yolocli.cli.job_files import forget_settings
+from yolocli.files import append, reporting
 from yolocli.result import Result
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -125,25 +125,6 @@ def _file(path: Path, kept: int | None, resumed: bool) -> Iterator[Callable[[str
 
     with ExitStack() as stack:
         yield write
-
-
-def settings_file(output: Path) -> Path:
-    """Return where a job with --resume keeps its settings: beside its file or folder."""
-    named = Path(os.path.abspath(output)) if output.name in ("", "..") else output
-    return named.parent / f"{named.name}.resume"
-
-
-def names_file(output: Path) -> Path:
-    return settings_file(output).with_suffix(".resume-names")
-
-
-def forget_settings(output: Path) -> None:
-    """Once another job has written to an output, what they say of it is no longer true."""
-    if os.path.isfile(file := settings_file(output)):
-        with reporting(file):
-            if b"yolocli_resume" in read_start(file, 64):
-                file.unlink(missing_ok=True)
-                names_file(output).unlink(missing_ok=True)
 
 
 def defused(text: str, prefix: str) -> str:

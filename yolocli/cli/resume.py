@@ -13,8 +13,8 @@ from typing import IO, Any, NamedTuple
 
 import xxhash
 
+from yolocli.cli.job_files import names_file, settings_file
 from yolocli.cli.record_ends import csv_ends, jsonl_ends
-from yolocli.cli.records import names_file, settings_file
 from yolocli.cli.tasks import Plan, Task
 from yolocli.errors import StrPath, YoloError
 from yolocli.files import atomic_write, digest, reporting, unfinished_files

@@ -1,5 +1,4 @@
 import json
-import os
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ from yolocli.cli import options, terminal
 from yolocli.errors import YoloError
 
 
-@click.command()
+@click.command(epilog=options.DATASET_HELP)
 @click.argument("dataset", type=options.ANY_PATH)
 @options.dataset_options
 @click.option(
@@ -47,6 +46,7 @@ def split(
     Example:
         yolocli split data/ --valid 0.1 --seed 7
     """
+    from yolocli.data.descriptions import image_list
     from yolocli.data.findings import report
     from yolocli.data.partition import partition
     from yolocli.data.paths import canonical_split, is_split_folder
@@ -63,7 +63,7 @@ def split(
     if not tests or len(tests) == len(labels.splits):
         tests = []
     else:
-        terminal.warning(f"left out the {tests[0]} split, so that it stays unseen.")
+        terminal.note(f"The {tests[0]} split is left out, so that it stays unseen.")
     images = [
         image for image in labels.images if image.path and set(image.splits).isdisjoint(tests)
     ]
@@ -82,10 +82,8 @@ def split(
         files.values(), lambda: [] if dataset.is_dir() else [dataset, *labels.files], force
     )
     with atomic_write(files["train"]) as train, atomic_write(files["valid"]) as valid:
-        for stream, members in zip((train, valid), sides.values(), strict=True):
-            stream.writelines(
-                os.fsencode(os.path.abspath(str(image.path))) + b"\n" for image in members
-            )
+        train.write(image_list(sides["train"]))
+        valid.write(image_list(sides["valid"]))
 
     present = [
         {label.class_id for image in side for label in image.labels} for side in sides.values()

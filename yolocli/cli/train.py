@@ -15,18 +15,14 @@ def _positive(text: str) -> float:
     raise click.BadParameter(f"{text!r} is not a number above 0.")
 
 
-@click.command()
+@click.command(epilog=options.DATASET_HELP)
 @click.argument("dataset", type=options.ANY_PATH)
 @options.dataset_options
-@click.option(
-    "-m",
-    "--model",
-    metavar="NAME|FILE",
-    shell_complete=options.complete_model,
-    help="What to start from: a named model, a .cfg, a .weights or a .conv.N.  "
-    "[default: $YOLOCLI_MODEL, or the built-in one]",
+@options.model_option(
+    "What to start from: a name, or a .cfg, .weights or .conv.N.  "
+    "[default: $YOLOCLI_MODEL, or built in]"
 )
-@click.option("--weights", type=options.FILE, help="[default: beside the model, with its stem]")
+@options.weights_option
 @options.size_option
 @click.option(
     "--start-size",
@@ -46,7 +42,7 @@ def _positive(text: str) -> float:
     "--epochs",
     metavar="N",
     type=click.IntRange(1),
-    help="[default: 100, unless --minutes is given]",
+    help="Passes over the images.  [default: 100, unless --minutes is given]",
 )
 @click.option(
     "--minutes", metavar="N", type=_positive, help="Fit the whole schedule into this time."
@@ -65,7 +61,7 @@ def _positive(text: str) -> float:
     type=_positive,
     default=0.001,
     show_default=True,
-    help="AdamW's highest.",
+    help="The rate at its highest, after the warm-up.",
 )
 @click.option(
     "--valid",
@@ -82,6 +78,7 @@ def _positive(text: str) -> float:
     type=click.Choice(["auto", "fp32", "bf16", "fp16"], case_sensitive=False),
     default="auto",
     show_default=True,
+    help="auto is 16 bits on a GPU, and on a CPU with bf16.",
 )
 @options.device_options
 @click.option("--resume", is_flag=True, help="Go on from the folder's checkpoint, if it has one.")

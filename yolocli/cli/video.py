@@ -1,4 +1,5 @@
 import re
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -93,16 +94,5 @@ def video(
     path, format_name = options.records_output(output, format_name)
     if path and format_name == "table":
         raise click.UsageError("-o takes records, as jsonl or csv.")
-    keys = (
-        "show",
-        "start",
-        "end",
-        "every",
-        "save_frames",
-        "save_format",
-        "timeout",
-        "retries",
-        "force",
-    )
-    own = {key: settings.pop(key) for key in keys}
+    own = {f.name: settings.pop(f.name) for f in fields(VideoRun) if f.name in settings}
     VideoRun(Address(source), format_name, path, draw, **own).run(settings)

@@ -25,7 +25,7 @@ from yolocli.images import size_of
 from yolocli.outputs import check_outputs
 from yolocli.result import Result
 from yolocli.runtime.detector import Find
-from yolocli.sources import Source
+from yolocli.sources import STDIN, Source
 from yolocli.video.address import Address
 from yolocli.video.frames import Frame
 from yolocli.video.paint import painted
@@ -64,7 +64,7 @@ class VideoRun:
     def run(self, settings: dict[str, Any], *others: Sink, paint: bool = False) -> None:
         """`others` get each frame too, with its boxes drawn if they ask to `paint`."""
         paint = paint or self.show or bool(self.draw)
-        own = {"file": [self.address.text], "pipe": ["/dev/stdin"]}.get(self.address.kind, [])
+        own = {"file": [self.address.text], "pipe": [STDIN]}.get(self.address.kind, [])
         check_outputs(
             filter(None, (self.output, self.draw)),
             lambda: [*own, *map(str, model_inputs(settings))],

@@ -1,16 +1,18 @@
 """The files that describe a dataset: class lists, image lists, `.data` files and `data.yaml`."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from yolocli.data import paths
-from yolocli.data.dataset import MAX_CLASSES
+from yolocli.data.dataset import MAX_CLASSES, LabeledImage
 from yolocli.errors import Location, YoloError
-from yolocli.files import numbered_lines, open_text, read_lines, reporting
+from yolocli.files import reporting
 from yolocli.names import locate_from_data_file, read_data_file, read_names
+from yolocli.text_files import numbered_lines, open_text, read_lines
 
 
 @dataclass
@@ -44,6 +46,10 @@ def read_image_list(file: str, limit: int | None = None) -> list[tuple[Location,
         return [
             (where, line.strip('"')) for where, line in lines if line and not line.startswith("#")
         ]
+
+
+def image_list(images: Iterable[LabeledImage]) -> bytes:
+    return b"".join(os.fsencode(os.path.abspath(str(image.path))) + b"\n" for image in images)
 
 
 def listed_folders(file: str) -> list[str]:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache, lru_cache
 from itertools import takewhile
 from unicodedata import normalize
@@ -144,7 +145,10 @@ def counterparts(folders: Iterable[str]) -> Iterator[str]:
 
 def like(path: str, example: str) -> str:
     """Spell `path` relative or absolute, as the user spelled `example`."""
-    return os.path.abspath(path) if os.path.isabs(example) else os.path.relpath(path)
+    with suppress(ValueError):  # Windows has no relative path to another drive.
+        if not os.path.isabs(example):
+            return os.path.relpath(path)
+    return os.path.abspath(path)
 
 
 def _subfolders(folder: str) -> list[str]:

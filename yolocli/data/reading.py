@@ -1,6 +1,7 @@
 """The one way in for datasets, whatever their format and layout."""
 
 import os
+from pathlib import Path
 
 from yolocli.data import paths
 from yolocli.data.dataset import Dataset, LabeledImage
@@ -45,7 +46,7 @@ def load_dataset(
     """Read the labels as they are written, opening no image. Problems go into `findings`."""
     if format not in (None, *FORMATS):
         raise YoloError(f"the format must be one of {', '.join(FORMATS)}, not {format!r}.")
-    layout = find_layout(os.fspath(path), format, os.fspath(images) if images else None)
+    layout = find_layout(str(Path(path)), format, str(Path(images)) if images else None)
     if split and split.lower().endswith(".txt") and os.path.isfile(split):
         layout.splits, layout.selective, split = {"listed": [split]}, True, None
     listed, names_file = (
@@ -63,7 +64,7 @@ def load_dataset(
     everything = len(dataset.images)
     if layout.selective:
         dataset.images = [image for image in dataset.images if image.splits]
-    if split:
+    if split and (split != "all" or split in dataset.splits):
         select_split(dataset, split)
     if len(dataset.images) < everything:
         kept = {image.where for image in dataset.images}

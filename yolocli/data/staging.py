@@ -33,6 +33,15 @@ class Stage:
             self._made.add(parent)
         return self._folder + name
 
+    def allows_links(self) -> bool:
+        """Windows and some file systems do not."""
+        try:
+            link(os.curdir, probe := self._folder + "link")
+        except OSError:
+            return False
+        os.unlink(probe)
+        return True
+
     def write(self, name: str, text: str) -> None:
         create(self.reserve(name), text)
 
@@ -51,10 +60,7 @@ def create(path: str, text: str) -> None:
 
 
 def link(source: str, path: str) -> None:
-    try:
-        os.symlink(source if os.path.isabs(source) else os.path.abspath(source), path)
-    except OSError:  # Windows and some file systems allow no links.
-        shutil.copyfile(source, path)
+    os.symlink(source if os.path.isabs(source) else os.path.abspath(source), path)
 
 
 @contextmanager
@@ -95,8 +101,8 @@ def _merge(stage: Stage, folder: Path, inputs: Callable[[], Iterable[str]], forc
     if marker.is_file() or len(os.listdir(target)) == 1:
         stage.lines(MARKER, names)
         names.append(MARKER)
+    for name in stale:  # First, since on some disks A.txt is the new a.txt too.
+        (target / name).unlink(missing_ok=True)
     for name in names:
         (target / name).parent.mkdir(parents=True, exist_ok=True)
         os.replace(folder / name, target / name)
-    for name in stale:
-        (target / name).unlink(missing_ok=True)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yolocli.boxes import Array
+from yolocli.boxes import Array, cxcywh_to_xyxy, paired_iou
 from yolocli.export.calibration import Picture
 from yolocli.images import Pixels
 from yolocli.parallel import ordered_map
@@ -33,8 +33,7 @@ class Runner:
     def __init__(self, model: Model, threads: int) -> None:
         self.description = model.description
         self._threads = threads
-        self._engine = CpuEngine(model, threads)  # Its temporary files last as long as it does.
-        self._run = self._engine.runner(many=True)
+        self._run = CpuEngine(model, threads).runner(many=True)
 
     def predictions(self, pictures: Sequence[Picture]) -> Iterator[Array]:
         def predict(picture: Picture) -> Array:
@@ -95,10 +94,9 @@ def _share(pairs: Array) -> float:
     """Sum IoU x the lower score, over the sum of the higher, for (2, 6, n) pairs of boxes."""
     pairs = pairs[:, :, np.isfinite(pairs[0]).all(axis=0)].astype(np.float64)
     # The small additions keep empty boxes, and scores of nearly nothing, from disagreeing.
-    centres, sizes, scores = pairs[:, :2], np.abs(pairs[:, 2:4]) + 1e-3, np.abs(pairs[:, 4:]) + 1e-3
+    sized = np.concatenate([pairs[:, :2], np.abs(pairs[:, 2:4]) + 1e-3], axis=1)
+    scores = np.abs(pairs[:, 4:]) + 1e-3
     with np.errstate(all="ignore"):
-        sides = (centres + sizes / 2).min(axis=0) - (centres - sizes / 2).max(axis=0)
-        shared = sides.clip(0).prod(axis=0)
-        overlap = shared / (sizes.prod(axis=1).sum(axis=0) - shared)
+        overlap = paired_iou(cxcywh_to_xyxy(sized[0].T), cxcywh_to_xyxy(sized[1].T))
         agreed = (overlap * scores.min(axis=(0, 1))).sum()
         return float(np.nan_to_num(agreed / scores.max(axis=(0, 1)).sum()))

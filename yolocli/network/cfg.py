@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from yolocli.errors import Location, YoloError, suggestion, warn
-from yolocli.files import read_lines
+from yolocli.text_files import read_lines
 
 MAX_SECTIONS = 10_000
 

@@ -19,8 +19,8 @@ Pairs = Sequence[Sequence[float]]
 
 def anchor_setup(network: Network) -> tuple[Pairs, tuple[int, int], int]:
     """Return the cfg's anchors, the whole input in their units, and the decimals to keep."""
-    head, node = network.heads[-1] if network.heads else (network.head, None)
-    if not isinstance(head, Anchored | Region) or node is None:
+    head, node = network.head, network.heads[-1][1]
+    if not isinstance(head, Anchored | Region):
         raise YoloError("YOLOv1's [detection] head has no anchors.", network.path)
     pairs = list(zip(head.anchors[::2], head.anchors[1::2], strict=False))
     if isinstance(head, Region):

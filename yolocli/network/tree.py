@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from yolocli.errors import YoloError
-from yolocli.files import read_lines
 from yolocli.network.tensor import Floats
+from yolocli.text_files import read_lines
 
 
 def read_parents(path: Path, classes: int) -> tuple[int, ...]:

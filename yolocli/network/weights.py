@@ -66,7 +66,7 @@ class Weights:
 
     def check_values(self) -> None:
         for array in self._offsets:
-            if np.isnan(self[array]).any():
+            if not np.isfinite(self[array]).all():
                 raise self.not_numbers(array)
 
     def not_numbers(self, array: Stored) -> YoloError:

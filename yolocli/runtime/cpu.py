@@ -43,10 +43,17 @@ def block_size() -> int | None:
 
 def _agrees_with_plain(block: int) -> bool:
     random = np.random.default_rng(0)
-    x = image = Tensor("input", [], (3, 9, 8))
-    for shape in (20, 3, 3, 3), (20, 1, 3, 3), (40, 20, 3, 3):
-        x = x.conv(random.standard_normal(shape, np.float32), Window(3)).leaky(0.1)
-    x = x.upsample(2).pool("max", Window(2))
+
+    def conv(x: Tensor, filters: int, groups: int = 1) -> Tensor:
+        shape = filters, x.shape[0] // groups, 3, 3
+        kernel = random.standard_normal(shape, np.float32) / np.float32(3 * shape[1] ** 0.5)
+        return x.conv(kernel, Window(3, (1, 1), (1, 1)))
+
+    # A plain, a depthwise and a Winograd convolution, and one that adds a shortcut.
+    image = Tensor("input", [], (3, 20, 20))
+    x = conv(conv(image, 100).leaky(0.1), 100, groups=100).apply("swish")
+    x = conv(conv(x, 100).leaky(0.1), 20)
+    x = (conv(x, 20) + x).upsample(2).pool("max", Window(2))
     feed = {INPUT: random.random((1, *image.shape), np.float32)}
     outputs = []
     with tempfile.TemporaryDirectory() as folder:
@@ -54,4 +61,4 @@ def _agrees_with_plain(block: int) -> bool:
         for graph in Graph(None, path), BlockedGraph(None, path, block):
             graph.write(image, x, batch=1)
             outputs += open_session(path, session_options(threads=1)).run(None, feed)
-    return bool(np.allclose(outputs[0], outputs[1], atol=0.01))
+    return bool(np.allclose(outputs[0], outputs[1], atol=0.001))

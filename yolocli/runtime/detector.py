@@ -3,8 +3,10 @@
 import operator
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
+from os import PathLike
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar, cast, overload
 
 from yolocli.boxes import Array, Boxes
@@ -13,7 +15,7 @@ from yolocli.errors import StrPath, YoloError
 from yolocli.images import Pixels, read_image, size_of
 from yolocli.models.catalog import BUILT_IN
 from yolocli.models.download import Progress
-from yolocli.models.locate import Names, named_model
+from yolocli.models.locate import named_model
 from yolocli.names import find_classes
 from yolocli.network.tree import Tree
 from yolocli.parallel import ordered_map
@@ -23,7 +25,7 @@ from yolocli.runtime.inputs import Input, is_one, snapshot
 from yolocli.runtime.model import Model
 from yolocli.runtime.opening import open_model
 from yolocli.runtime.selection import Selection
-from yolocli.runtime.tiling import Tiling, join
+from yolocli.runtime.tiling import SUPPORT, Tiling, join
 from yolocli.sources import Source
 
 T = TypeVar("T")
@@ -57,7 +59,7 @@ class Detector:
         model: StrPath | None = None,
         *,
         weights: StrPath | None = None,
-        names: Names | None = None,
+        names: StrPath | Iterable[str] | None = None,
         size: int | tuple[int, int] | None = None,
         resize: Literal["stretch", "letterbox"] | None = None,
         threshold: float = 0.25,
@@ -83,7 +85,8 @@ class Detector:
         if batch < 1 or (threads is not None and threads < 1):
             raise YoloError("threads and batch must be at least 1.")
 
-        opened = open_model(model, weights, names, _as_size(size), progress, passing)
+        listed = names if names is None or isinstance(names, str | PathLike) else tuple(names)
+        opened = open_model(model, weights, listed, _as_size(size), progress, passing)
         self.model = opened = opened.resizing(resize)
         self.description = described = opened.description
         self.names = described.names
@@ -112,7 +115,7 @@ class Detector:
         selection, tiling = self._selection, self._tiling
         return {
             "size": list(self.description.size),
-            "resize": "letterbox" if self.description.letterbox else "stretch",
+            "resize": self.description.resize,
             "threshold": selection.threshold,
             "nms": selection.nms,
             "classes": None if selection.wanted is None else sorted(set(selection.wanted)),
@@ -231,23 +234,24 @@ class Detector:
     def _finder(self, many: bool) -> Find:
         if self._tiling:
             return partial(self._find_in_tiles, self._tiling)
-        return partial(self._find, self._engine.runner(many))
+        return partial(self._find, self._engine.runner(many), self._selection)
 
-    def _find(self, run: Run, pixels: Pixels) -> Boxes:
+    def _find(self, run: Run, selection: Selection, pixels: Pixels) -> Boxes:
         image, placement = self.description.prepare(pixels)
         if self._dark_last_row:
             placement.darken_last_row(image, len(pixels))
-        return self._selection.apply(run(image), placement, *size_of(pixels))
+        return selection.apply(run(image), placement, *size_of(pixels))
 
     def _find_in_tiles(self, tiling: Tiling, pixels: Pixels) -> Boxes:
         tiles = tiling.tiles(*size_of(pixels))
         run = self._engine.runner(len(tiles) >= self._many)
         if len(tiles) == 1:
-            return self._find(run, pixels)
+            return self._find(run, self._selection, pixels)
+        lenient = replace(self._selection, threshold=min(self._selection.threshold, SUPPORT))
 
         def in_tile(tile: Array) -> Boxes:
             part = pixels[tile[1] : tile[3], tile[0] : tile[2]]
-            return self._find(run, part).clipped(*size_of(part))
+            return self._find(run, lenient, part).clipped(*size_of(part))
 
         workers = self._engine.workers if len(tiles) >= self._many else 1
         boxes = join(tiles, list(ordered_map(in_tile, tiles, workers)))

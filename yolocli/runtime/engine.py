@@ -53,17 +53,13 @@ class CpuEngine:
         self._model = model
         self._entry = model.for_cpu()
         self._sessions: dict[int, Session] = {}
+        self._opening = threading.Lock()
 
     def runner(self, many: bool) -> Run:
         threads = 1 if many else self.workers
-        if threads not in self._sessions:
-            options = session_options(threads)
-            # A memory plan would take a second copy of every buffer, and it saves no time.
-            options.enable_mem_pattern = False
-            # Otherwise the idle threads go on spinning while the next image is decoded.
-            options.add_session_config_entry("session.force_spinning_stop", "1")
-            with runtime_errors(self._model.path):
-                self._sessions[threads] = open_session(self._entry.folder / MODEL, options)
+        with self._opening:
+            if threads not in self._sessions:
+                self._sessions[threads] = self._open(threads)
         session = self._sessions[threads]
 
         def run(image: Array) -> Array:
@@ -72,6 +68,17 @@ class CpuEngine:
             return predictions
 
         return run
+
+    def _open(self, threads: int) -> Session:
+        options = session_options(threads)
+        # A memory plan would take a second copy of every buffer, and it saves no time.
+        options.enable_mem_pattern = False
+        # Otherwise the idle threads go on spinning while the next image is decoded.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        with runtime_errors(self._model.path):
+            session = open_session(self._entry.folder / MODEL, options)
+        session.files = self._entry  # Temporary ones must outlast it, as it maps them.
+        return session
 
 
 class CudaEngine:
@@ -85,7 +92,8 @@ class CudaEngine:
         self._index = index
         self._batch = batch if model.takes_batches else 1
         self._entry = model.for_gpu()
-        self._batchers: dict[int, Batcher] = {}
+        self._batchers: dict[bool, Batcher] = {}
+        self._opening = threading.Lock()
         try:
             # cuDNN and the kernels for this card are found missing only when they are first used.
             self.runner(many=False)(model.description.blank())
@@ -95,14 +103,20 @@ class CudaEngine:
             raise devices.CudaError(str(error)) from error
 
     def runner(self, many: bool) -> Run:
+        with self._opening:
+            if many not in self._batchers:
+                self._batchers[many] = self._open(many)
+        return self._batchers[many]
+
+    def _open(self, many: bool) -> "Batcher":
         if many and not self._model.takes_batches:
             warn("it takes one image at a time. Export with --dynamic-batch.", self._model.path)
+        if many and self._batch == 1:
+            return self._batchers[False]
         size = self._batch if many else 1
-        if size not in self._batchers:
-            session = devices.open_cuda_session(self._entry.folder / MODEL, self._index, size)
-            batch = np.stack([self._model.description.blank()] * size)
-            self._batchers[size] = Batcher(self._bound(session, batch), batch)
-        return self._batchers[size]
+        session = devices.open_cuda_session(self._entry.folder / MODEL, self._index, size)
+        batch = np.stack([self._model.description.blank()] * size)
+        return Batcher(self._bound(session, batch), batch)
 
     def _bound(self, session: Session, like: Array) -> Run:
         """Return a function that runs batches, through one input buffer on the device."""

@@ -31,7 +31,7 @@ def metadata(description: Description) -> dict[str, str]:
         "width": description.width,
         "height": description.height,
         "channels": description.channels,
-        "resize": "letterbox" if description.letterbox else "stretch",
+        "resize": description.resize,
         "precision": description.precision,
         "nms_exponent": description.nms_exponent,
         "parents": description.parents,

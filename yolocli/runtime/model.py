@@ -37,6 +37,10 @@ class Description:
         return self.width, self.height
 
     @property
+    def resize(self) -> str:
+        return "letterbox" if self.letterbox else "stretch"
+
+    @property
     def takes_bytes(self) -> bool:
         """Rounding the resized image to 8 bits moves boxes, so it is not done in fp32."""
         return self.precision != "fp32"

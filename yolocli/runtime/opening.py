@@ -6,7 +6,7 @@ from pathlib import Path
 from yolocli.errors import StrPath, YoloError
 from yolocli.models.download import Progress
 from yolocli.models.locate import ModelFiles, Names, exported_file, locate_model
-from yolocli.network.graph import read_network
+from yolocli.network.graph import Network, read_network
 from yolocli.network.weights import Weights
 from yolocli.runtime.exported import exported_model
 from yolocli.runtime.model import Model, darknet_model
@@ -23,10 +23,20 @@ def open_model(
     if path := exported_file(model, weights):
         return _exported(path, names, size)
     files = locate_model(model, weights, names)
+    return darknet_model(*load_darknet(files, size, progress, passing), files)
+
+
+def load_darknet(
+    files: ModelFiles,
+    size: tuple[int, int] | None,
+    progress: Progress | None,
+    passing: bool = False,
+) -> tuple[Network, Weights]:
+    """Check the cfg before downloading anything for it."""
     network = read_network(files.cfg, size, quiet=passing)
     network.check_detector()
     files.fetch(progress)
-    return darknet_model(network, Weights(files.weights_file(), network, passing=passing), files)
+    return network, Weights(files.weights_file(), network, passing=passing)
 
 
 def _exported(path: Path, names: Names | None, size: tuple[int, int] | None) -> Model:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from yolocli.boxes import Array, Boxes
+from yolocli.boxes import Array, Boxes, area, intersection, paired_iou
 from yolocli.errors import YoloError
 
 _SMALLEST = 64
@@ -21,6 +21,8 @@ _CUT_SCORE, _CUT_SIDE = 0.6, 0.05
 # A box continues an object beyond a seam only if it has this share of the object's score.
 _CONTINUES = 0.5
 _SAME_OBJECT = 0.45  # IoU.
+# Boxes above this add to their object's score, whatever the threshold, which thus changes no score.
+SUPPORT = 0.25
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ def join(tiles: Array, found: Sequence[Boxes]) -> Boxes:
     sums = np.zeros((len(leaders), 8))
     np.add.at(sums, group, np.hstack([xyxy * weights, weights]))
     # The best score's odds grow with the others' support. A box that is alone keeps its score.
-    total = np.bincount(group, score)
+    total = np.maximum(np.bincount(group, score * (boxes.score > SUPPORT)), score[leaders])
     fused = total / (total + 1 - score[leaders])
     joined = Boxes(sums[:, :4] / sums[:, 4:], boxes.class_id[leaders], fused)
     return joined[np.argsort(-joined.score, kind="stable")]
@@ -113,27 +115,16 @@ def _twins(tiles: Array, tile: Array, boxes: Boxes) -> dict[int, list[int]]:
     occupied = np.unique(tile)
     for place, index in enumerate(occupied[:-1], 1):
         later = occupied[place:]
-        near = later[_area(_shared(tiles[index], tiles[later])) > 0]
+        near = later[area(intersection(tiles[index], tiles[later])) > 0]
         own = np.arange(starts[index], starts[index + 1])
         others = np.concatenate([own[:0], *(np.arange(starts[n], starts[n + 1]) for n in near)])
-        others = others[_area(_shared(tiles[index], boxes.xyxy[others])) > 0]
+        others = others[area(intersection(tiles[index], boxes.xyxy[others])) > 0]
         rows, columns = np.nonzero(boxes.class_id[own, None] == boxes.class_id[others])
         first, second = own[rows], others[columns]
-        a = _shared(boxes.xyxy[first], tiles[tile[second]])
-        b = _shared(boxes.xyxy[second], tiles[index])
-        both = _area(_shared(a, b))
-        same = both > _SAME_OBJECT * (_area(a) + _area(b) - both)
+        a = intersection(boxes.xyxy[first], tiles[tile[second]])
+        b = intersection(boxes.xyxy[second], tiles[index])
+        same = paired_iou(a, b) > _SAME_OBJECT
         for i, j in zip(first[same].tolist(), second[same].tolist(), strict=True):
             twins[i].append(j)
             twins[j].append(i)
     return twins
-
-
-def _shared(a: Array, b: Array) -> Array:
-    return np.hstack([np.maximum(a[..., :2], b[..., :2]), np.minimum(a[..., 2:], b[..., 2:])])
-
-
-def _area(xyxy: Array) -> Array:
-    sides = (xyxy[:, 2:] - xyxy[:, :2]).clip(0)
-    area: Array = sides[:, 0] * sides[:, 1]
-    return area

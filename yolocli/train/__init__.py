@@ -1,1 +1,1 @@
-"""Training, on PyTorch. Only `yolocli train` imports this package."""
+"""Training, on PyTorch. Only the commands that train import this package."""

@@ -1,7 +1,6 @@
 """A run's folder: the model's files, its history, and the checkpoint."""
 
 import io
-import os
 import re
 import zipfile
 from collections.abc import Sequence
@@ -13,7 +12,8 @@ from PIL import Image
 
 from yolocli.charts import BLUE, ORANGE, Chart
 from yolocli.data.dataset import LabeledImage
-from yolocli.errors import YoloError
+from yolocli.data.descriptions import image_list
+from yolocli.errors import YoloError, warn
 from yolocli.files import atomic_write, reporting
 from yolocli.images import write_image
 
@@ -61,9 +61,7 @@ class RunFolder:
     def begin(self, cfg: bytes, names: Sequence[str], sides: Sequence[list[LabeledImage]]) -> None:
         texts = {self.cfg: cfg, self.names: "".join(f"{name}\n" for name in names).encode()}
         for path, images in zip(self.lists, sides, strict=True):
-            texts[path] = b"".join(
-                os.fsencode(os.path.abspath(str(i.path))) + b"\n" for i in images
-            )
+            texts[path] = image_list(images)
         for path, data in texts.items():
             with atomic_write(path) as stream:
                 stream.write(data)
@@ -91,6 +89,12 @@ class RunFolder:
         return state
 
     def write_history(self, marks: Sequence[Mark], protocol: str) -> None:
+        try:
+            self._write_history(marks, protocol)
+        except YoloError as error:  # On Windows, looking at one of the files is enough.
+            warn(f"{error} Training goes on.")
+
+    def _write_history(self, marks: Sequence[Mark], protocol: str) -> None:
         with atomic_write(self.history) as stream:
             stream.write(",".join(Mark._fields).encode() + b"\n")
             stream.writelines(

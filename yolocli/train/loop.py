@@ -22,7 +22,7 @@ _CHECKPOINT_SECONDS = 30
 
 @dataclass
 class Loop:
-    """Call `step` until `done`, and `keep_books` after each."""
+    """Call `step` for each of `steps`, and then `keep_books`."""
 
     stepper: Stepper
     folder: RunFolder

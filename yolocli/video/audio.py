@@ -10,6 +10,7 @@ from yolocli.errors import warn
 
 # Times that step back by more than this mean a splice, after which they are made to go on.
 SPLICE_SECONDS = Fraction(1, 2)
+_AAC_RATE = 48_000
 
 
 class AudioTrack:
@@ -28,9 +29,9 @@ class AudioTrack:
         if self._copies:
             self._stream = container.add_stream_from_template(source, opaque=True)
         else:
-            warn(f"the {codec} audio cannot be copied into this file, so it becomes AAC.")
+            warn(f"the {codec} audio becomes AAC, which more players can play.")
             layout = {1: "mono", 6: "5.1"}.get(context.channels, "stereo")
-            self._stream = container.add_stream("aac", 48_000, layout=layout)
+            self._stream = container.add_stream("aac", _AAC_RATE, layout=layout)
         self._stream.metadata.update(
             {key: value for key, value in source.metadata.items() if key in ("language", "title")}
         )
@@ -54,7 +55,7 @@ class AudioTrack:
         with suppress(av.InvalidDataError):
             sounds = packet.decode()
         for sound in sounds:
-            self._encode(sound, round(pts * packet.time_base * self._stream.sample_rate))
+            self._encode(sound, round(pts * packet.time_base * _AAC_RATE))
 
     def finish(self) -> None:
         if not self._copies:
@@ -65,12 +66,13 @@ class AudioTrack:
         stream, layout = self._stream, (sound.format.name, sound.layout.name, sound.sample_rate)
         if layout != self._layout:
             self._layout = layout
-            self._resampler = av.AudioResampler(stream.format, stream.layout, stream.sample_rate)
-        if self._samples is None or due - self._samples > SPLICE_SECONDS * stream.sample_rate:
+            codec = stream.codec_context
+            self._resampler = av.AudioResampler(codec.format, codec.layout, _AAC_RATE)
+        if self._samples is None or due - self._samples > SPLICE_SECONDS * _AAC_RATE:
             self._samples = max(due, 0)
         sound.pts = None
         for converted in self._resampler.resample(sound):
-            converted.pts, converted.time_base = self._samples, Fraction(1, stream.sample_rate)
+            converted.pts, converted.time_base = self._samples, Fraction(1, _AAC_RATE)
             self._samples += converted.samples
             self._container.mux(stream.encode(converted))
 

@@ -13,20 +13,24 @@ from yolocli.video.address import Address
 from yolocli.video.frames import Frame
 
 
-def camera_frames(address: Address) -> Iterator[Frame]:
-    """Yield frames, timed from the first, until the camera gives no more."""
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+def open_camera(address: Address) -> cv2.VideoCapture:
+    getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # OpenCV 4.10 has it at the top.
     camera = (
         cv2.VideoCapture(int(address.text))
         if address.text.isdecimal()
         else cv2.VideoCapture(address.text, cv2.CAP_V4L2)
     )
+    if not camera.isOpened():
+        raise YoloError(
+            "cannot open the camera. Is it plugged in, not in use, and allowed for this program?",
+            f"camera {address.text}",
+        )
+    return camera
+
+
+def camera_frames(camera: cv2.VideoCapture) -> Iterator[Frame]:
+    """Yield frames, timed from the first, until the camera gives no more."""
     try:
-        if not camera.isOpened():
-            raise YoloError(
-                "cannot open the camera. Is it plugged in, and not in use?",
-                f"camera {address.text}",
-            )
         duration = 1 / Fraction(max(camera.get(cv2.CAP_PROP_FPS), 0) or 30).limit_denominator(1001)
         started = None
         while (grabbed := camera.read())[0]:

@@ -32,11 +32,13 @@ def find_player(live: bool) -> list[str]:
     chosen = os.environ.get("YOLOCLI_PLAYER")
     for text in [chosen] if chosen else [commands[live] for commands in _PLAYERS]:
         try:
-            command = shlex.split(text, posix=os.name == "posix")
+            command = shlex.split(text if os.name == "posix" else text.replace("\\", "\\\\"))
         except ValueError as error:
             raise YoloError(f"{str(error).lower()}.", "YOLOCLI_PLAYER") from None
         if command and shutil.which(command[0]):
             return command
+    if chosen:
+        raise YoloError(f"there is no such video player: {chosen}", "YOLOCLI_PLAYER")
     raise YoloError(
         "--show needs a video player, and found none.\n"
         "Install ffplay (part of FFmpeg) or mpv, or set YOLOCLI_PLAYER to one that reads stdin."

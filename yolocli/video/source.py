@@ -3,11 +3,10 @@
 import time
 from collections.abc import Iterator
 from fractions import Fraction
-from functools import partial
 
 from yolocli.errors import YoloError
 from yolocli.video.address import Address
-from yolocli.video.camera import camera_frames
+from yolocli.video.camera import camera_frames, open_camera
 from yolocli.video.frames import Frame
 from yolocli.video.live import Live
 from yolocli.video.reader import Clip
@@ -22,7 +21,12 @@ class VideoSource:
         self.clip = None if address.kind == "camera" else Clip(address, timeout)
         self.live = None
         if self.clip is None:
-            self.live = Live(partial(camera_frames, address), address.shown, retries)
+            first = [open_camera(address)]  # On macOS, only the main thread can ask for permission.
+            self.live = Live(
+                lambda: camera_frames(first.pop() if first else open_camera(address)),
+                address.shown,
+                retries,
+            )
         elif self.clip.is_live:
             self._opened, self.clip = [self.clip], None
             self.live = Live(self._connection, address.shown, retries)

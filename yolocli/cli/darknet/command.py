@@ -25,6 +25,12 @@ def darknet(context: click.Context, words: tuple[str, ...]) -> None:
         partial CFG WEIGHTS OUT N
 
     \b
+    Flags:
+        -thresh -hier -letter_box -ext_output -out -save_labels -dont_show -i -nogpu
+        demo: -c -out_filename -json_file_output -prefix -time_limit_sec
+        map and train: -iou_thresh -points -map -mAP_epochs -clear
+
+    \b
     Example:
         yolocli darknet detector test obj.data pets.cfg pets.weights -ext_output < list.txt
     """

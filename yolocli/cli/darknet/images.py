@@ -21,13 +21,14 @@ from yolocli.cli.darknet.saved_labels import SavedLabels
 from yolocli.cli.detectors import open_detector
 from yolocli.draw import draw_boxes
 from yolocli.errors import YoloError, counted
-from yolocli.files import locate_listed, numbered_lines, open_text, reporting
+from yolocli.files import reporting
 from yolocli.headers import is_drawn
 from yolocli.images import Pixels, read_image, size_of, write_image
 from yolocli.models.catalog import CFG_FOLDER
 from yolocli.models.locate import find_names
 from yolocli.runtime.detector import Find
-from yolocli.sources import IMAGE_SUFFIXES
+from yolocli.sources import IMAGE_SUFFIXES, STDIN
+from yolocli.text_files import locate_listed, numbered_lines, open_text
 
 _PICTURE = Path("predictions.jpg")
 _COCO_DATA = "cfg/coco.data"
@@ -62,7 +63,7 @@ def yolo_test(call: Call) -> None:
 
 def _test(project: Project, version_1: bool = False) -> None:
     call, names = project.call, project.names
-    project.check_outputs(call.out, _PICTURE, reading="" if call.source else "/dev/stdin")
+    project.check_outputs(call.out, _PICTURE, reading="" if call.source else STDIN)
     if call.out.lower().endswith(IMAGE_SUFFIXES):
         raise YoloError("-out takes a file for JSON. The picture is predictions.jpg.", call.out)
     detector = open_detector(project.settings(call.thresh, 0.4 if version_1 else 0.45, flag=True))

@@ -12,7 +12,7 @@ from yolocli.cli.darknet.arguments import Call
 from yolocli.cli.darknet.project import Project, read_labels
 from yolocli.cli.darknet.scoring import THRESHOLD, Scorer
 from yolocli.cli.process import uninterrupted
-from yolocli.cli.train_run import prepare_device, prepared_loader
+from yolocli.cli.train_setup import prepare_device, prepared_loader
 from yolocli.data.findings import report
 from yolocli.data.reading import mend
 from yolocli.errors import YoloError, counted
@@ -154,7 +154,8 @@ class _Run:
                     self.save(str(number // numbered * numbered))
                 if number // latest > before // latest or number >= last:
                     self.save("last")
-                    write_image(_CHART, history_chart(marks, "darknet"))
+                    with suppress(YoloError):  # On Windows, a viewer may be holding it.
+                        write_image(_CHART, history_chart(marks, "darknet"))
         except (KeyboardInterrupt, SystemExit, BrokenPipeError):
             self.save("last")
             raise

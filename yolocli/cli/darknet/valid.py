@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +13,7 @@ from yolocli.cli.detectors import open_detector, sightings
 from yolocli.cli.label_output import check_coco_output
 from yolocli.data.evaluation.classes import COCO_IDS
 from yolocli.data.evaluation.table import Table
+from yolocli.data.formats.coco import id_of
 from yolocli.errors import YoloError
 from yolocli.files import atomic_write
 from yolocli.outputs import class_file_names
@@ -69,16 +69,10 @@ def _write_coco(file: Path, stems: list[str], parts: list[Boxes]) -> None:
         stream.write(b"[")
         separator = b"\n"
         for stem, boxes in zip(stems, parts, strict=True):
-            image = _image_id(stem).encode()
+            image = json.dumps(id_of(stem)).encode()
             rows = np.column_stack([boxes.class_id, boxes.xyxy, boxes.score]).tolist()
             for class_id, x1, y1, x2, y2, score in rows:
                 category = COCO_IDS[int(class_id)] if class_id < 80 else class_id + 11
                 stream.write(separator + entry % (image, category, x1, y1, x2 - x1, y2 - y1, score))
                 separator = b",\n"
         stream.write(b"\n]\n")
-
-
-def _image_id(stem: str) -> str:
-    """Return JSON: the number of a stem such as 0042 or COCO_val2014_0042, or else the stem."""
-    match = re.fullmatch(r"(?:COCO_.*_)?([0-9]{1,18})", stem)
-    return json.dumps(int(match[1]) if match else stem)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from yolocli.data.dataset import Dataset
 from yolocli.data.paths import fold_name
-from yolocli.errors import YoloError, warn
+from yolocli.errors import YoloError, some, warn
 
 # Darknet and VOC spell six of COCO's classes otherwise. Two differ only by a space.
 _SPELLINGS = {
@@ -31,8 +31,8 @@ def match_classes(names: Sequence[str], dataset: Dataset) -> list[int]:
     matched = [exact.get(name, loose.get(name_key(name), -1)) for name in names]
     if names and max(matched) < 0:
         raise YoloError(
-            f"no class of the detections ({_some(names)}) is one of the dataset's "
-            f"({_some(dataset.names)}).\n"
+            f"no class of the detections ({some(names, 4)}) is one of the dataset's "
+            f"({some(dataset.names, 4)}).\n"
             "Give the model's names with --names, or Darknet labels' with --dataset-names."
         )
     return matched
@@ -57,7 +57,3 @@ def _are_numbers(names: Sequence[str]) -> bool:
 def name_key(name: str) -> str:
     joined = re.sub(r"[\s_/-]", "", fold_name(name))
     return _SPELLINGS.get(joined, joined)
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:4]) + (", ..." if names[4:] else "")

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yolocli.boxes import Array
+from yolocli.boxes import Array, paired_iou
 from yolocli.data.evaluation.protocols import Protocol
 from yolocli.data.evaluation.table import Table, Truth
 
@@ -57,13 +57,8 @@ def best_overlaps(
         firsts = np.cumsum(counts) - counts
         others = order[np.arange(counts.sum()) + np.repeat(starts[rows] - firsts, counts)]
         a, b = np.repeat(found.boxes.xyxy[rows], counts, axis=0), labels.boxes.xyxy[others]
-        shared = (
-            (np.minimum(a[:, 2:], b[:, 2:]) - np.maximum(a[:, :2], b[:, :2]) + pixel)
-            .clip(0)
-            .prod(axis=1)
-        )
-        own, theirs = ((box[:, 2:] - box[:, :2] + pixel).prod(axis=1) for box in (a, b))
-        overlaps = shared / np.maximum(own if inside else own + theirs - shared, 1e-30)
+        grown = (0, 0, pixel, pixel)
+        overlaps = paired_iou(a + grown, b + grown, inside)
         value[rows] = np.maximum.reduceat(overlaps, firsts)
         is_best = overlaps == np.repeat(value[rows], counts)
         best[rows] = np.minimum.reduceat(np.where(is_best, others, len(labels)), firsts)

@@ -77,7 +77,7 @@ def align(found: Dataset, dataset: Dataset) -> tuple[list[LabeledImage | None], 
     index = Index((*place, number) for number, place in enumerate(places))
     ids = {image.coco_id: number for number, image in enumerate(dataset.images)}
     if found.format == "results" and dataset.format != "coco":
-        ids = {_id_of(stem): number for number, (_, stem) in enumerate(places)}
+        ids = {coco.id_of(stem): number for number, (_, stem) in enumerate(places)}
     chosen: dict[int, tuple[int, LabeledImage]] = {}
     strays = []
     for image in found.images:
@@ -149,14 +149,9 @@ def _address(path: str) -> tuple[paths.Place, str]:
         if name.lower().endswith((".txt", ".xml"))
         else paths.image_stem(name)
     )
-    return paths.place(os.path.dirname(path) or ".") if os.path.exists(
-        path
-    ) else paths.without_roles(folders), stem
-
-
-def _id_of(stem: str) -> int | str:
-    """Read an image's id from its name, as Darknet does for COCO_val2014_000000000042."""
-    return coco.key_of(stem.rpartition("_")[2] if stem.startswith("COCO_") else stem)
+    if os.path.exists(path):
+        return paths.place(os.path.dirname(path) or "."), stem
+    return paths.without_roles(folders), stem
 
 
 class _Classes:

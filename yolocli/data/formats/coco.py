@@ -27,6 +27,11 @@ def parse_json(data: bytes, path: str, first_line: int = 1) -> Any:
         raise YoloError(f"not usable JSON: {error}.", path) from None
 
 
+def id_of(stem: str) -> int | str:
+    """Read an image's id from its name, as Darknet does for COCO_val2014_000000000042."""
+    return key_of(stem.rpartition("_")[2] if stem.startswith("COCO_") else stem)
+
+
 def key_of(identifier: object) -> int | str:
     """Make 7, 7.0 and "7" the same id."""
     if type(identifier) is int:

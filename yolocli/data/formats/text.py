@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from yolocli.errors import Location, YoloError
-from yolocli.files import MAX_TEXT_BYTES, read_start, reporting
+from yolocli.files import read_start, reporting
+from yolocli.text_files import MAX_TEXT_BYTES
 
 _SMALL = 2**15
 _LARGEST = 1e9
