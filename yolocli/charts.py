@@ -24,6 +24,7 @@ class Chart:
         self._image = Image.new("RGB", (width, height), "white")
         self._pen = ImageDraw.Draw(self._image)
         self._font = ImageFont.load_default(13 * _ZOOM)
+        self._notes: list[tuple[float, float, float, float]] = []
         self._limits = [limit or 1 for limit in limits]
         self._frame = left, top, right, bottom = (
             56 * _ZOOM,
@@ -62,17 +63,26 @@ class Chart:
         self._pen.line([self._at(point) for point in points], colour, width * _ZOOM, "curve")
 
     def note(self, point: Point, text: str) -> None:
-        x, y = self._at(point)
-        anchor, gap = ("rb", -8 * _ZOOM) if x > self._frame[2] - 70 * _ZOOM else ("lb", 8 * _ZOOM)
-        self._pen.text(
-            (x + gap, y - 4 * _ZOOM),
-            text,
-            _INK,
-            self._font,
-            anchor,
-            stroke_width=2 * _ZOOM,
-            stroke_fill="white",
-        )
+        """Write beside a point, at the first of its corners where no other note is."""
+        (x, y), (dx, dy) = self._at(point), (8 * _ZOOM, 4 * _ZOOM)
+        corners = {"lb": (dx, -dy), "lt": (dx, dy), "rb": (-dx, -dy), "rt": (-dx, dy)}
+        for anchor, (right, down) in corners.items():
+            place = x + right, y + down
+            x1, y1, x2, y2 = box = self._pen.textbbox(place, text, self._font, anchor)
+            if x2 < self._image.width and not any(
+                x1 < c and a < x2 and y1 < d and b < y2 for a, b, c, d in self._notes
+            ):
+                self._notes.append(box)
+                self._pen.text(
+                    place,
+                    text,
+                    _INK,
+                    self._font,
+                    anchor,
+                    stroke_width=2 * _ZOOM,
+                    stroke_fill="white",
+                )
+                return
 
     def image(self) -> Image.Image:
         return self._image.reduce(_ZOOM)

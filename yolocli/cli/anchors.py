@@ -146,7 +146,8 @@ def _plot(path: Path, sizes: "Array", fitted: "Anchors", unit: tuple[int, int], 
     from yolocli.images import write_image
 
     title = f"{len(sizes):,} boxes and {len(fitted.sizes)} anchors, mean IoU {fitted.mean_iou:.3f}"
-    chart = Chart(title, (f"width, {units}", f"height, {units}"), unit)
+    limits = [min(side, 1.05 * float(sizes.max())) for side in unit]
+    chart = Chart(title, (f"width, {units}", f"height, {units}"), limits)
     shown = sizes[:: len(sizes) // 20_000 + 1]
     nearest = shape_iou(fitted.sizes, shown).argmax(axis=0)
     for index in range(len(fitted.sizes)):

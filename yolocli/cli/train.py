@@ -59,9 +59,7 @@ def _positive(text: str) -> float:
     "--learning-rate",
     metavar="X",
     type=_positive,
-    default=0.001,
-    show_default=True,
-    help="The rate at its highest, after the warm-up.",
+    help="The highest, after the warm-up.  [default: 0.003 from the built-in model, else 0.001]",
 )
 @click.option(
     "--valid",

@@ -18,6 +18,7 @@ from yolocli.data.paths import canonical_split
 from yolocli.data.reading import load_dataset, mend
 from yolocli.errors import YoloError, counted
 from yolocli.images import read_image
+from yolocli.models.catalog import BUILT_IN_WEIGHTS
 from yolocli.models.locate import locate_model
 from yolocli.network.graph import Network
 from yolocli.network.rewrite import network_of
@@ -143,6 +144,9 @@ def _recipe(settings: dict[str, Any], saved: dict[str, Any] | None) -> plan.Reci
     own = {field.name: settings[field.name] for field in fields(plan.Recipe)}
     own["weights"] = own["weights"] and str(own["weights"])
     if not saved:
+        # The built-in cfg gives its backbone a tenth of the rate, so its heads can take more.
+        built_in = locate_model(own["model"], own["weights"]).weights == BUILT_IN_WEIGHTS
+        own["learning_rate"] = own["learning_rate"] or (0.003 if built_in else 0.001)
         return plan.Recipe(**own)
     source = click.get_current_context().get_parameter_source
     for key, value in own.items():
