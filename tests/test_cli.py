@@ -3,12 +3,14 @@
 import json
 import os
 import re
+import signal
+import subprocess
 import sys
 from pathlib import Path
 
 import click
 import pytest
-from helpers import yolocli
+from helpers import YOLOCLI, yolocli
 from labelsets import run
 
 from yolocli import __version__
@@ -111,3 +113,15 @@ def test_every_option_says_what_it_is_for(name):
 def test_a_likely_slip_gets_a_pointer(line, said):
     done = run(*line.split())
     assert (done.exit_code, said in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("module", ["click", "numpy", "onnxruntime"])
+def test_ctrl_c_while_starting_gives_no_traceback(module, model):
+    command = [*YOLOCLI, "detect", "-", "-m", model]
+    timed = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    pipes = dict.fromkeys(("stdin", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, env=timed, text=True, **pipes) as process:
+        next(line for line in process.stderr if line.split()[-1].startswith(module))
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.stderr.read()
+    assert process.returncode in (130, -signal.SIGINT)

@@ -1,5 +1,6 @@
 """Crops, shards, and jobs that are killed and resumed."""
 
+import errno
 import json
 import os
 import random
@@ -242,3 +243,13 @@ def test_an_image_whose_crops_failed_is_tried_again(detect):
     assert detect(*job).exit_code == 0
     found = records(Path("out").read_text())
     assert (len(found), len(contents("crops"))) == (3, sum(len(r["detections"]) for r in found))
+
+
+def test_a_full_disk_stops_the_pictures_at_once(detect, monkeypatch):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    detect("photos/a.png")  # The model is compiled while there is room.
+    monkeypatch.setattr(Path, "replace", full)
+    done = detect(many(20), "--draw", "drawn")
+    assert (done.exit_code, done.stderr.count("No space"), contents("drawn")) == (1, 1, {})

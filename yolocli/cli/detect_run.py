@@ -1,5 +1,6 @@
 """The work behind `yolocli detect`: from sources, through the detector, to records and pictures."""
 
+import errno
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -55,6 +56,8 @@ class DetectRun:
                 if task.picture or task.crops:
                     pictures.save(task, result, seen.pixels())
             except YoloError as error:
+                if getattr(error.__context__, "errno", None) in (errno.ENOSPC, errno.EROFS):
+                    raise  # Every other image would fail too.
                 # With no record, the image is tried again when the job is resumed.
                 return error if self.resume else (task, result, error)
             return task, result, None

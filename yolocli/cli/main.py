@@ -94,7 +94,8 @@ for command in (
     cli.add_command(command)
 
 
-def main() -> None:
+def run(signals: list[signal.Signals]) -> None:
+    """Run the command line as this process's program. `signals` stop it."""
     # Work is spread over images. numpy's and OpenCV's own thread pools would only get in the way.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
@@ -104,12 +105,23 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A file name that is not UTF-8 goes out as the bytes that came in.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", newline="\n")
-    # Unwind on SIGTERM too, so that nothing is left half-written.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    caught: list[int] = []
+
+    def unwind(number: int, _: object) -> None:
+        """Stop by an exception, so that nothing is left half-written."""
+        caught.append(number)
+        sys.exit(128 + number)
+
+    for number in signals:
+        signal.signal(number, unwind)
     # Imports make some 100,000 objects that live to the end. Collecting less often at the start,
     # and not at all on the way out, saves a good part of a short run.
     gc.set_threshold(200_000)
     try:
         cli(prog_name="yolocli")
+    except ImportError:  # That is what a compiled module makes of any exception while it loads.
+        if not caught:
+            raise
+        sys.exit(128 + caught[0])
     finally:
         gc.freeze()
