@@ -41,7 +41,8 @@ def test_a_worker_and_then_its_node_are_killed_and_nothing_is_lost_or_doubled(ad
     paths = ["photos/a.png", "photos/b.jpg", "photos/sub/c.png"]
     Path("list.txt").write_text("".join(f"{paths[n * n % 7 % 3]}\n" for n in range(1500)))
     job = ["detect", "list.txt", "--threshold", "0.7", "--size", "160", "--classes", "cat"]
-    with subprocess.Popen([*YOLOCLI, *job, "--ray", address, "-o", "out"]) as driver:
+    command = [*YOLOCLI, *job, "--ray", address]
+    with open("out", "w") as out, subprocess.Popen(command, stdout=out) as driver:
 
         def busy_worker(other_than=None):
             while True:

@@ -12,7 +12,7 @@ from yolocli.boxes import Array
 _WARP_IS_EXACT = int(cv2.__version__.split(".")[0]) >= 5
 # Warping converts every source pixel to float, so it only pays on images near the target's size.
 _WARP_UP_TO = 12
-_LONGEST_WARP = 2**15 - 1  # OpenCV 4's limit.
+_LONGEST_WARP = 2**15 - 1  # OpenCV's limit.
 
 
 class Placement(NamedTuple):
@@ -49,7 +49,7 @@ class Placement(NamedTuple):
 
     def fill_bytes(self, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
         """The same, but rounded to bytes and left as (height, width, channels)."""
-        if max(pixels.shape) < _LONGEST_WARP:
+        if _WARP_IS_EXACT and max(pixels.shape) < _LONGEST_WARP:
             inner = _warp(pixels, *self.inner)
         else:
             inner = np.rint(stretch(pixels, *self.inner).transpose(1, 2, 0))

@@ -8,7 +8,7 @@ from typing import Any
 from yolocli.boxes import Boxes
 from yolocli.cli import terminal
 from yolocli.cli.options import require_extra
-from yolocli.cli.process import settle_memory
+from yolocli.cli.process import keep_stdout_for_results, settle_memory
 from yolocli.models import locate
 from yolocli.runtime.detector import Detector
 
@@ -22,6 +22,7 @@ def open_detector(settings: dict[str, Any]) -> Detector:
             require_extra("ray", "ray")
             from yolocli.cluster.driver import ClusterDetector
 
+            keep_stdout_for_results()
             detector = ClusterDetector(address, **options, progress=progress)
     settle_memory()
     return detector

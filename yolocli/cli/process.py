@@ -4,6 +4,7 @@ import ctypes
 import gc
 import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -47,3 +48,17 @@ def settle_memory(training: bool = False) -> None:
         mallopt(pad_by, 16 << 20)
         # A batch's tensors are larger than the highest threshold that glibc takes.
         mallopt(*((most_maps, 0) if training else (map_above, 32 << 20)))
+
+
+class _MainThreadOnly:
+    def __init__(self, stream: object) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> object:
+        is_main = threading.current_thread() is threading.main_thread()
+        return getattr(self._stream if is_main else sys.stderr, name)
+
+
+def keep_stdout_for_results() -> None:
+    """Send what other threads print to stderr. Ray's print the cluster's news among the results."""
+    sys.stdout = _MainThreadOnly(sys.stdout)

@@ -55,6 +55,7 @@ def _say(label: str, colour: str | None, message: str) -> None:
         label = click.style(label, fg=colour, bold=True)
     try:
         sys.stderr.write(label + "\n".join(map(printable, message.split("\n"))) + "\n")
+        sys.stderr.flush()
     except OSError:  # That nobody reads the messages is no reason to stop the work.
         discard(sys.stderr)
 
