@@ -252,7 +252,7 @@ def detector_options_with(threshold: float | None) -> Callable[[F], F]:
         click.option(
             "--tile-overlap",
             type=_overlap,
-            help="The share that tiles overlap by, up to 0.5.  [default: 0.25]",
+            help="The share that tiles overlap by, up to 0.5.  [default: 0.4]",
         ),
         device_options,
         click.option(

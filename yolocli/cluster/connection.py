@@ -31,6 +31,7 @@ def connect(address: str) -> Any:
     os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
     os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"  # Or a late task would start a cluster of its own.
     os.environ.setdefault("RAY_NUM_REDIS_GET_RETRIES", "1")  # Each lasts for most of a minute.
+    os.environ["RAY_DEDUP_LOGS"] = "0"  # Or repeated messages would go to stdout at the exit.
     import ray
 
     on_termination = signal.getsignal(signal.SIGTERM)

@@ -40,7 +40,7 @@ class Tiling:
         if overlap is not None and not 0 <= overlap <= _MOST_OVERLAP:
             raise YoloError(f"the tiles' overlap must be from 0 to {_MOST_OVERLAP}, not {overlap}.")
         own = max(network[0], _SMALLEST), max(network[1], _SMALLEST)
-        return cls(size or own, 0.25 if overlap is None else overlap)
+        return cls(size or own, 0.4 if overlap is None else overlap)
 
     def tiles(self, width: int, height: int) -> Array:
         """Return (n, 4) xyxy tiles: layers of ever larger ones, and last the whole image.
