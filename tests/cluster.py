@@ -21,6 +21,7 @@ ENVIRONMENT = {
     "RAY_USAGE_STATS_REPORT_URL": "unset:",  # A head reports even that reporting is off.
     "RAY_health_check_initial_delay_ms": "0",
     "RAY_health_check_period_ms": "500",
+    "GRPC_ENABLE_FORK_SUPPORT": "0",  # With it, the server for a new client sometimes dies.
     "RAY_AUTH_MODE": "token",
     "RAY_AUTH_TOKEN": secrets.token_hex(),
 }
