@@ -59,6 +59,16 @@ def list_file(file: str, quiet: bool = False) -> Iterator[Source | YoloError]:
     return _listed(file, file, ["", home, os.path.normpath(os.path.join(home, os.pardir))], quiet)
 
 
+def all_paths(listed: Iterable[Source | YoloError]) -> list[str]:
+    """Return every image's path, or raise the first error."""
+    paths = []
+    for source in listed:
+        if isinstance(source, YoloError):
+            raise source
+        paths.append(source.path)
+    return paths
+
+
 def walk_files(
     folder: str, skip: Sequence[Path] = (), deep: bool = True
 ) -> Iterator[str | YoloError]:

@@ -19,7 +19,7 @@ from yolocli.models.locate import locate_model
 from yolocli.outputs import check_outputs
 from yolocli.runtime.model import darknet_model
 from yolocli.runtime.opening import load_darknet
-from yolocli.sources import list_images
+from yolocli.sources import all_paths, list_images
 
 _MOST_IMAGES = 200
 _ENOUGH_IMAGES, _ENOUGH_BOXES = 20, 50
@@ -48,11 +48,7 @@ def run(output: Path | None, settings: dict[str, Any]) -> None:
 
 def _sample(sources: Sequence[str]) -> list[str]:
     """Choose among the images, alike each time."""
-    paths = []
-    for source in list_images(sources):
-        if isinstance(source, YoloError):
-            raise source
-        paths.append(source.path)
+    paths = all_paths(list_images(sources))
     if sources and not paths:
         raise YoloError("--calibration gave no images.")
     return random.Random(0).sample(paths, min(len(paths), _MOST_IMAGES))

@@ -213,9 +213,9 @@ def _difference(output: Path, settings: dict[str, Any]) -> str | None:
                 return f"it was made with {'another model' if key == 'model' else 'other names'}."
             if value is None or value is False:
                 return f"it was made without {'--tile' if key == 'tile_size' else option}."
-            parts = value if isinstance(value, list) else [] if value is True else [value]
+            parts = value if isinstance(value, list) else [value]
             shown = ("," if key == "classes" else "x").join(map(str, parts))
-            return f"it was made with {f'{option} {shown}'.strip()}."
+            return f"it was made with {option} {shown}."
     return None
 
 

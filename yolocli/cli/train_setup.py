@@ -146,7 +146,9 @@ def _recipe(settings: dict[str, Any], saved: dict[str, Any] | None) -> plan.Reci
     if not saved:
         # The built-in cfg gives its backbone a tenth of the rate, so its heads can take more.
         built_in = locate_model(own["model"], own["weights"]).weights == BUILT_IN_WEIGHTS
-        own["learning_rate"] = own["learning_rate"] or (0.003 if built_in else 0.001)
+        own["learning_rate"] = own["learning_rate"] or (
+            0.003 if built_in else plan.Recipe.learning_rate
+        )
         return plan.Recipe(**own)
     source = click.get_current_context().get_parameter_source
     for key, value in own.items():

@@ -14,7 +14,7 @@ from yolocli.errors import YoloError, warn
 from yolocli.names import locate_from_data_file, read_data_file, read_names
 from yolocli.network.graph import Network, read_network
 from yolocli.outputs import check_outputs
-from yolocli.sources import list_file
+from yolocli.sources import all_paths, list_file
 
 _MIRRORED = re.compile(r"(?<=[/\\])(JPEGImages|images(?=[/\\](train|val)201[47][/\\]))(?=[/\\])")
 _LAST_IMAGES = re.compile(r"^(.*[/\\]|)(images|JPEGImages)(?=[/\\])", re.DOTALL)
@@ -86,12 +86,7 @@ class Project:
         check_outputs(paths, lambda: [*self._inputs, reading], force=True)
 
     def images(self, key: str, default: str | None = None) -> list[str]:
-        paths = []
-        for source in list_file(str(self.file(key, default))):
-            if isinstance(source, YoloError):
-                raise source
-            paths.append(source.path)
-        return paths
+        return all_paths(list_file(str(self.file(key, default))))
 
 
 def label_paths(image: str) -> list[str]:

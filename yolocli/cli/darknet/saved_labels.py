@@ -31,7 +31,7 @@ class SavedLabels:
         if elsewhere := next(filter(os.path.lexists, others), None):
             self.kept.append(elsewhere)
             return
-        name = xxhash.xxh3_64_hexdigest(os.fsencode(path.name)).encode()
+        name = _hash(os.fsencode(path.name))
         with reporting(path):
             ledger = self._ledger(path.parent)
             if os.path.lexists(path):
