@@ -16,14 +16,15 @@ if TYPE_CHECKING:
     from yolocli.datasets.reading import read_dataset as read_dataset
     from yolocli.datasets.source import DatasetSource as DatasetSource
     from yolocli.datasets.tools.anchors import fit_anchors as fit_anchors
-    from yolocli.datasets.tools.check import check_dataset as check_dataset
     from yolocli.datasets.tools.convert import write_dataset as write_dataset
     from yolocli.datasets.tools.split import split_dataset as split_dataset
     from yolocli.inference.cluster.driver import ClusterDetector as ClusterDetector
     from yolocli.inference.detector import Detector as Detector
+    from yolocli.jobs.check import check_dataset as check_dataset
     from yolocli.jobs.describe import describe_model as describe_model
     from yolocli.jobs.detect.job import detect_files as detect_files
-    from yolocli.jobs.evaluate import evaluate as evaluate
+    from yolocli.jobs.evaluate.job import compare as compare
+    from yolocli.jobs.evaluate.job import evaluate as evaluate
     from yolocli.jobs.export.job import export as export
     from yolocli.jobs.track.job import track as track
     from yolocli.jobs.train import train as train
@@ -55,14 +56,15 @@ _HOMES = {
     "DatasetSource": "datasets.source",
     "read_dataset": "datasets.reading",
     "fit_anchors": "datasets.tools.anchors",
-    "check_dataset": "datasets.tools.check",
+    "check_dataset": "jobs.check",
     "write_dataset": "datasets.tools.convert",
     "split_dataset": "datasets.tools.split",
     "ClusterDetector": "inference.cluster.driver",
     "Detector": "inference.detector",
     "describe_model": "jobs.describe",
     "detect_files": "jobs.detect.job",
-    "evaluate": "jobs.evaluate",
+    "evaluate": "jobs.evaluate.job",
+    "compare": "jobs.evaluate.job",
     "export": "jobs.export.job",
     "train": "jobs.train",
     "detect_video": "jobs.video.job",

@@ -1,32 +1,61 @@
+from collections.abc import Callable
+from functools import partial
 from itertools import groupby
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import yolocli
 from yolocli.cli import options, terminal
-from yolocli.cli.command import command
+from yolocli.cli.command import command, option
 from yolocli.cli.options import DATASET_HELP, FORCE, REPORT_FORMAT
 from yolocli.cli.terminal import print_report, print_table, say
+from yolocli.cli.values import FILE
 from yolocli.core.errors import counted
 from yolocli.core.text import printable
 from yolocli.datasets.source import DatasetSource
 
 if TYPE_CHECKING:
-    from yolocli.datasets.tools.check import CheckReport
+    from yolocli.jobs.check import CheckReport
+    from yolocli.metrics.suspects import Suspect
 
 
 _EXAMPLES = 10
+_SUSPECTS = 20
+_RUNNING = options.detector(
+    option("--model-names names", "The model's .names or .data file.", FILE, "beside the model"),
+    without=("model", "nms", "agnostic"),
+)
 
 
-@command(options.dataset(), options.DRAW, REPORT_FORMAT, FORCE, epilog=DATASET_HELP)
-def check(dataset: DatasetSource, draw: Path | None, form: str, force: bool) -> None:
-    """Report the problems and statistics of DATASET. The exit status is 1 if it has faults.
+@command(
+    options.dataset(),
+    options.model("List the labels that this model doubts.", "none"),
+    _RUNNING,
+    options.DRAW,
+    options.REPORT,
+    REPORT_FORMAT,
+    FORCE,
+    epilog=DATASET_HELP,
+)
+def check(
+    dataset: DatasetSource,
+    model: str | None,
+    open_detector: Callable[..., Any],
+    form: str,
+    **arguments: Any,
+) -> None:
+    """Report the problems, duplicates and statistics of DATASET.
+
+    The exit status is 1 if it has faults. A label that a model doubts is not one.
 
     \b
-    Example:
+    Examples:
         yolocli check data/ --draw labelled/
+        yolocli check data/ --model pets.cfg --report check.html
     """
-    report = yolocli.check_dataset(dataset, draw=draw, force=force)
+    if not model:
+        options.refuse_given(_RUNNING.parameters, "needs --model")
+    detector = partial(open_detector, model=model) if model else None
+    report = yolocli.check_dataset(dataset, detector, **arguments)
     print_report(report, form, _print)
     terminal.current().failed |= report.faults > 0
 
@@ -48,12 +77,29 @@ def _print(report: CheckReport) -> None:
     for _, group in groupby(report.problems, lambda problem: problem.kind):
         problems = list(group)
         lines += ["", f"{problems[0].severity}: {problems[0].message} ({len(problems):,})"]
-        for each in problems[:_EXAMPLES]:
-            place = f"{each.file}:{each.line}" if each.line else each.file
-            lines.append(
-                f"  {place}" + (f": {' '.join(each.detail.split())}" if each.detail else "")
-            )
+        lines += (f"  {each.text}" for each in problems[:_EXAMPLES])
         if len(problems) > _EXAMPLES:
             lines.append(f"  and {len(problems) - _EXAMPLES:,} more; --format json lists them all")
-    lines += ["", f"{counted(report.faults, 'fault')}." if report.faults else "No faults."]
     say("".join(f"{printable(line)}\n" for line in lines))
+    if report.suspects is not None:
+        _print_suspects(report.suspects)
+    say(f"\n{counted(report.faults, 'fault')}.\n" if report.faults else "\nNo faults.\n")
+
+
+def _print_suspects(suspects: list[Suspect]) -> None:
+    say(f"\nLabels that the model doubts ({len(suspects):,})\n")
+    rows = [
+        (
+            f"{s.score:.2f}",
+            s.kind,
+            s.name or "-",
+            s.suggested or "-",
+            " ".join(f"{edge:.0f}" for edge in s.box),
+            s.path,
+        )
+        for s in suspects[:_SUSPECTS]
+    ]
+    if rows:
+        print_table([("score", "kind", "label", "suggested", "box", "image"), *rows], "><<<<<")
+    if suspects[_SUSPECTS:]:
+        say(f"and {len(suspects) - _SUSPECTS:,} more; --format json lists them all\n")

@@ -25,7 +25,9 @@ def _shard(text: str) -> tuple[int, int]:
 
 @command(
     click.Argument(["sources"], metavar="SOURCE...", nargs=-1, required=True, type=PATH_OR_DASH),
-    options.detector(options.NAMES, options.THRESHOLD, options.CLASSES, options.RAY),
+    options.detector(
+        options.NAMES, options.THRESHOLD, options.CLASS_THRESHOLDS, options.CLASSES, options.RAY
+    ),
     option(
         "--format form",
         "The results' form.",

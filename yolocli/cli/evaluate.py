@@ -1,32 +1,47 @@
+import shlex
 from collections.abc import Callable
 from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-from click.core import ParameterSource
 
 import yolocli
 from yolocli.cli import options
 from yolocli.cli.command import command, option
 from yolocli.cli.options import DATASET_HELP, FORCE, REPORT_FORMAT
 from yolocli.cli.terminal import print_report, print_table, say
-from yolocli.cli.values import ANY_PATH, COUNT, FOLDER, fraction, one_of
+from yolocli.cli.values import ANY_PATH, COUNT, FILE, FOLDER, fraction, one_of
 from yolocli.core.errors import YoloError, counted, warn
+from yolocli.core.text import printable
 from yolocli.datasets.source import DatasetSource
 
 if TYPE_CHECKING:
     from yolocli.inference.survey import FileDetector
+    from yolocli.metrics.comparison import Comparison
     from yolocli.metrics.report import EvalReport, Rates
+
+_WEIGHTS = option(
+    "--weights", "A .weights file. Several are compared.", FILE, "beside the model", multiple=True
+)
+_WORST = option("--worst N", "How many images --draw saves.", COUNT, default=20)
 
 
 @command(
     options.dataset(names="--dataset-names"),
-    options.detector(options.RAY),
+    options.model("A name, or a .cfg, .weights or .onnx. Several are compared.", multiple=True),
+    _WEIGHTS,
+    options.detector(options.RAY, without=("model", "weights")),
     options.NAMES,
     options.CLASSES,
     option("--threshold", "Keep scores above this.", fraction, "0.005; coco: 0.001"),
-    option("--predictions", "Score these saved detections, and run no model.", ANY_PATH),
+    option(
+        "--predictions",
+        "Score these saved detections. Several are compared.",
+        ANY_PATH,
+        multiple=True,
+    ),
     option(
         "--protocol",
         "The rules of scoring.",
@@ -35,9 +50,12 @@ if TYPE_CHECKING:
     ),
     option("--iou", "The overlap that makes a hit.", fraction, default=0.5),
     option("--min-map", "Exit with 1 if the mAP is below this.", fraction),
-    option("--plots FOLDER", "Save precision-recall curves and a confusion matrix.", FOLDER),
+    option("--target-precision P", "Find the thresholds that give this precision.", fraction),
+    option("--plots FOLDER", "Save the curves and the confusion matrix, with their data.", FOLDER),
     option("--draw FOLDER", "Save the worst images, with their mistakes.", FOLDER),
-    option("--worst N", "How many images --draw saves.", COUNT, default=20),
+    _WORST,
+    option("--mistakes", "Save a row for each mistake, as CSV or JSONL.", FILE),
+    options.REPORT,
     REPORT_FORMAT,
     FORCE,
     name="eval",
@@ -45,43 +63,61 @@ if TYPE_CHECKING:
 )
 def evaluate(
     dataset: DatasetSource,
+    model: tuple[str, ...],
+    weights: tuple[Path, ...],
     open_detector: Callable[..., FileDetector],
-    names: Path | None,
-    predictions: Path | None,
-    draw: Path | None,
+    predictions: tuple[Path, ...],
     min_map: float | None,
     form: str,
     **arguments: Any,
 ) -> None:
-    """Measure the mAP of a model, or of saved detections, on DATASET.
+    """Measure the mAP of a model, or of saved detections, on DATASET, or compare several.
 
     If it has splits, valid is scored, or else test.
 
     \b
     Examples:
-        yolocli eval VOC2007 -m pets.cfg --plots report/ --draw report/worst/
+        yolocli eval VOC2007 -m pets.cfg --report pets.html --target-precision 0.9
+        yolocli eval VOC2007 -m old.cfg -m new.cfg
         yolocli eval instances_val2017.json --predictions found.jsonl --min-map 0.3
     """
-    for each in (*options.MODEL_AND_SEARCH, *options.HOW_TO_RUN, options.RAY):
-        if predictions and _is_given(str(each.name)):
-            raise click.UsageError(
-                f"{each.opts[-1]} is for running a model, not for --predictions."
-            )
-    if _is_given("worst") and not draw:
-        raise click.UsageError("--worst needs --draw.")
-    detector = None if predictions else partial(open_detector, names=names)
-    report = yolocli.evaluate(
-        dataset, detector, predictions=predictions, names=names, draw=draw, **arguments
-    )
-    print_report(report, form, _print)
-    if report.caveat and form == "json":
-        warn(f"the mAP of {report.map:.4f} {report.caveat}.")
-    if min_map is not None and report.map < min_map:
-        raise YoloError(f"the mAP is {report.map:.6f}, below --min-map {min_map:g}.")
+    if predictions and not model:
+        running = (*options.MODEL_AND_SEARCH, *options.HOW_TO_RUN, options.RAY)
+        options.refuse_given(running, "is for running a model, not for --predictions")
+    if not arguments["draw"]:
+        options.refuse_given([_WORST], "needs --draw")
+    detectors = {
+        title: partial(open_detector, **files, names=arguments["names"])
+        for title, files in (_models(model, weights) if model or not predictions else {}).items()
+    }
+    comparison = yolocli.compare(dataset, detectors, predictions=predictions, **arguments)
+    if comparison.differences:
+        print_report(comparison, form, _print_comparison)
+    else:
+        print_report(next(iter(comparison.models.values())), form, _print)
+    for title, report in comparison.models.items():
+        whose = f" for {title}" if comparison.differences else ""
+        if report.caveat and (form == "json" or whose):
+            warn(f"the mAP of {report.map:.4f}{whose} {report.caveat}.")
+        if min_map is not None and report.map < min_map:
+            raise YoloError(f"the mAP{whose} is {report.map:.6f}, below --min-map {min_map:g}.")
 
 
-def _is_given(name: str) -> bool:
-    return click.get_current_context().get_parameter_source(name) == ParameterSource.COMMANDLINE
+def _models(models: tuple[str, ...], weights: tuple[Path, ...]) -> dict[str, dict[str, Any]]:
+    """Pair each --model with its --weights, under a title. One model can have several."""
+    if models[1:] and weights and len(weights) != len(models):
+        raise click.UsageError("give --weights for each --model, or for none.")
+    pairs = list(zip_longest(models or [None], weights, fillvalue=None))
+    if not models[1:] and weights:
+        pairs = [(models[0] if models else None, each) for each in weights]
+    by_weights = len(set(weights)) == len(pairs)
+    return {
+        str(file) if by_weights else " ".join(map(str, filter(None, (name, file)))) or "model": {
+            "model": name,
+            "weights": file,
+        }
+        for name, file in pairs
+    }
 
 
 def _print(report: EvalReport) -> None:
@@ -118,3 +154,20 @@ def _print(report: EvalReport) -> None:
         ("best F1", f"{figure(best.f1)} at --threshold {best.threshold:g}, as in the table"),
     ]
     print_table([line for line in lines if line[1]], "<<")
+    _print_target(report)
+
+
+def _print_target(report: EvalReport, whose: str = "") -> None:
+    if target := report.target:
+        say(f"\nFor a precision of {target.precision:g}{printable(whose)}\n")
+        print_table(target.rows(), "<>>>")
+        if own := [f"{name}={at.threshold:g}" for name, at in target.classes.items() if at]:
+            say(f"\n--class-threshold {printable(shlex.quote(','.join(own)))}\n")
+
+
+def _print_comparison(comparison: Comparison) -> None:
+    others = len(comparison.differences)
+    print_table(comparison.rows(), "<>" + ">" * others + "<" * others)
+    say("\nEach difference has its 95% interval. A * marks one that is beyond chance.\n")
+    for name, report in comparison.models.items():
+        _print_target(report, f", with {name}")

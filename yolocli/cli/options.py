@@ -1,11 +1,13 @@
 """The options that several commands share."""
 
 import sys
+from collections.abc import Collection, Iterable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 import yolocli
 from yolocli.cli import values
@@ -59,6 +61,7 @@ class _ReportFormat(click.Choice[str]):
 FORCE = option("--force", "Allow replacing existing output.")
 SEED_HELP, SEEDS = "The same seed makes the same random choices.", click.IntRange(0, 2**32 - 1)
 SEED = option("--seed N", SEED_HELP, SEEDS, default=0)
+REPORT = option("--report FILE.html", "Save one page with the figures and pictures.", FILE)
 DRAW = option("--draw FOLDER", "Save annotated copies here.", FOLDER, callback=_picture_folder)
 CLASSES = option(
     "--classes A,B",
@@ -110,8 +113,10 @@ def dataset(names: str = "--names", **argument: Any) -> Group:
     return Group("dataset", source, parameters)
 
 
-def model(text: str, shown: str = "$YOLOCLI_MODEL, or built in") -> click.Option:
-    return option("-m --model NAME|FILE", text, str, shown, shell_complete=values.complete_model)
+def model(text: str, shown: str = "$YOLOCLI_MODEL, or built in", **more: Any) -> click.Option:
+    return option(
+        "-m --model NAME|FILE", text, str, shown, shell_complete=values.complete_model, **more
+    )
 
 
 MODEL = model("A name, or a .cfg, .weights or .onnx.")
@@ -132,6 +137,13 @@ DEVICE = option(
 )
 THREADS = option("--threads N", "CPU cores to use.", click.IntRange(1, 1024), "all")
 THRESHOLD = option("--threshold", "Keep scores above this.", fraction, default=0.25)
+CLASS_THRESHOLDS = click.Option(
+    ["--class-threshold", "class_thresholds"],
+    metavar="NAME=T",
+    multiple=True,
+    callback=values.class_thresholds,
+    help="Give a class a threshold of its own: cat=0.6,dog=0.4.",
+)
 RAY = option("--ray ADDRESS", "Run on this Ray cluster: HOST:PORT, ray://HOST:PORT or auto.", str)
 # These are named as Detector's arguments, and go to it as they are.
 MODEL_AND_SEARCH = [
@@ -225,13 +237,21 @@ TRACKING = [
 ]
 
 
-def detector(*more: click.Option) -> Group:
+def detector(*more: click.Option, without: Collection[str] = ()) -> Group:
     """Declare a detector's options. The command gets the function that opens it."""
+    search = (each for each in MODEL_AND_SEARCH if each.name not in without)
     return Group(
         "open_detector",
         lambda **given: partial(_open, **given),
-        [*MODEL_AND_SEARCH, *more, *HOW_TO_RUN, *HARDWARE],
+        [*search, *more, *HOW_TO_RUN, *HARDWARE],
     )
+
+
+def refuse_given(unwanted: Iterable[click.Parameter], reason: str) -> None:
+    source = click.get_current_context().get_parameter_source
+    for each in unwanted:
+        if source(str(each.name)) == ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"{each.opts[-1]} {reason}.")
 
 
 def _open(ray: str | None = None, **arguments: Any) -> FileDetector:

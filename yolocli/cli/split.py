@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 @command(
     options.dataset(),
     option("--valid", "The share of images for validation.", fraction, default=0.2),
+    option("--test", "The share for a new test.txt.", fraction, "none"),
+    option("--by-folder", "Keep each folder's images on one side."),
     options.SEED,
     option("-o --output", "The folder for the lists.", FOLDER, "the dataset's"),
     REPORT_FORMAT,
@@ -24,15 +26,17 @@ if TYPE_CHECKING:
 def split(dataset: DatasetSource, form: str, **arguments: Any) -> None:
     """Divide the images of DATASET into train.txt and valid.txt.
 
-    Rare classes go on both sides where they can, and copies of one picture on the same side.
+    Rare classes go on both sides where they can. Copies of one picture, and neighbouring frames of
+    a video, stay on the same side.
 
     \b
     Example:
-        yolocli split data/ --valid 0.1 --seed 7
+        yolocli split data/ --valid 0.1 --test 0.1 --seed 7
     """
     print_report(yolocli.split_dataset(dataset, **arguments), form, _print)
 
 
 def _print(report: SplitReport) -> None:
-    rows = [(s.list, s.images, s.boxes, s.classes) for s in (report.train, report.valid)]
+    sides = filter(None, (report.train, report.valid, report.test))
+    rows = [(side.list, side.images, side.boxes, side.classes) for side in sides]
     print_table([("list", "images", "boxes", "classes"), *rows], "<>>>")

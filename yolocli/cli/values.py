@@ -58,6 +58,21 @@ def class_list(
     return names or None
 
 
+def class_thresholds(
+    ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]
+) -> dict[str, float]:
+    """A name may hold commas and equals signs, so an entry ends only after its number."""
+    entries = (entry for text in texts for entry in re.findall(r"(.+?(?:=[\d. ]+|$))(?:,|$)", text))
+    thresholds: dict[str, float] = {}
+    for entry in entries:
+        name, _, number = entry.rpartition("=")
+        if not name.strip():
+            raise click.BadParameter(f"{entry!r} is not NAME=T, such as cat=0.6.")
+        if thresholds.setdefault(name, value := fraction(number)) != value:
+            raise click.BadParameter(f"{name} is given two thresholds.")
+    return thresholds
+
+
 def complete_model(ctx: click.Context, param: click.Parameter, start: str) -> list[CompletionItem]:
     from yolocli.models.catalog import NAMES
 

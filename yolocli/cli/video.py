@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @command(
     click.Argument(["sources"], metavar="SOURCE...", nargs=-1, required=True, type=PATH_OR_DASH),
-    options.detector(options.NAMES, options.THRESHOLD, options.CLASSES),
+    options.detector(options.NAMES, options.THRESHOLD, options.CLASS_THRESHOLDS, options.CLASSES),
     options.FRAME_FORMAT,
     options.FRAME_OUTPUT,
     option("--track", "Give each object a track_id. Lines, zones and the like imply it."),

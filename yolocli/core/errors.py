@@ -69,6 +69,12 @@ def check_number(name: str, value: object, low: float, high: float = 1e9) -> Non
         raise UsageError(f"{name} must be {noun} from {low:g}{limit}, not {value!r}.")
 
 
+def check_share(name: str, value: float | None) -> None:
+    check_number(name, value, 0.0, 1)
+    if value in (0, 1):
+        raise UsageError(f"{name} must be above 0 and below 1.")
+
+
 def counted(count: int, noun: str) -> str:
     """Write "1 box" or "2 boxes"."""
     plural = noun + ("es" if noun.endswith(("s", "x")) else "s")

@@ -22,7 +22,9 @@ KINDS: dict[str, tuple[Severity, str]] = {
     "unlisted-class": ("fault", "Classes missing from the class list, which were added at its end"),
     "one-line": ("fault", "Lines that hold several boxes, which were read as Darknet reads them"),
     "duplicate": ("fault", "Boxes that repeat another of their image"),
-    "leak": ("fault", "Images that are in more than one split"),
+    "leak": ("fault", "Images that are in more than one split, or whose copies or neighbours are"),
+    "copy": ("note", "Images that are copies of another in their split"),
+    "seam": ("note", "Frames at the cuts where a video passes from one split to another"),
     "tiny": ("note", "Boxes under 2 pixels wide or high at an input of 416"),
     "exif": ("note", "Images turned by EXIF, whose labels were taken as upright"),
     "turned": (

@@ -1,7 +1,6 @@
 """Reading all the label files of a layout, and numbering their classes."""
 
 import os
-import re
 from contextlib import suppress
 from dataclasses import replace
 
@@ -14,6 +13,7 @@ from yolocli.datasets.editing import reorder
 from yolocli.datasets.findings import Finding
 from yolocli.datasets.formats import PER_IMAGE, label_format
 from yolocli.datasets.formats.base import Batch, LabelFiles
+from yolocli.datasets.paths import natural_order
 from yolocli.datasets.repairs import refuse_fractions
 from yolocli.datasets.source import DatasetSource
 from yolocli.storage.names import check_class_count
@@ -73,7 +73,7 @@ def _names_met(
         batches = batches + label_format(layout.format).read(
             replace(files, paths=layout.neighbours)
         )
-    met = sorted({name for batch in batches for name in batch.classes or ()}, key=_natural_order)
+    met = sorted({name for batch in batches for name in batch.classes or ()}, key=natural_order)
     if is_alone:
         dataset.findings.append(Finding("sorted", layout.root, 0, ", ".join(met)))
     return met
@@ -92,8 +92,3 @@ def _number_by_name(dataset: Dataset, batches: list[Batch], met: list[str], list
         renumber(batch.images, [numbers[name] for name in batch.classes or ()])
     for image in dataset.images:
         refuse_fractions(image, dataset.findings)
-
-
-def _natural_order(name: str) -> tuple[str, str]:
-    """Put 2 before 10, and class2 before class10."""
-    return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name), name

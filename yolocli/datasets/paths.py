@@ -100,6 +100,11 @@ def fold_name(name: str) -> str:
     return name.lower() if name.isascii() else normalize("NFC", name).casefold()
 
 
+def natural_order(name: str) -> tuple[str, str]:
+    """Put 2 before 10, and class2 before class10."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name), name
+
+
 def other_split(first: Place, second: Place) -> bool:
     """Tell whether two places lie in the folders of different splits."""
     kinds = [

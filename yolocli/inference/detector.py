@@ -1,11 +1,12 @@
 """The detector that users hold: a model, an engine for it, and the settings that choose boxes."""
 
 import threading
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from copy import copy
 from dataclasses import replace
 from os import PathLike
+from types import MappingProxyType
 from typing import Any, Literal, Self, cast, overload
 
 import numpy as np
@@ -31,12 +32,14 @@ from yolocli.tuning.sample import Sample, given_sample, sample_of
 
 # From RGB or grey pixels to their detections, which are not yet clipped.
 type Find = Callable[[Pixels], Boxes]
+type ByClass = Mapping[str, float] | Mapping[int, float] | Iterable[tuple[str | int, float]]
 
 
 class Detector:
     """A Darknet model, ready to find objects. The arguments are `yolocli detect`'s options.
 
-    `threshold`, `nms`, `agnostic`, `classes` and `hierarchy_threshold` can be changed afterwards.
+    `threshold`, `class_thresholds`, `nms`, `agnostic`, `classes` and `hierarchy_threshold` can be
+    changed afterwards.
     """
 
     # Setting any other attribute is then an error, where it would silently change nothing.
@@ -55,6 +58,7 @@ class Detector:
         resize: Literal["stretch", "letterbox"] | None = None,
         interpolation: Literal["darknet", "opencv"] = "darknet",
         threshold: float = 0.25,
+        class_thresholds: ByClass | None = None,
         nms: float = 0.45,
         agnostic: bool = False,
         classes: Classes | None = None,
@@ -82,6 +86,7 @@ class Detector:
         self._model = model = model.resizing(resize, interpolation)
         wanted = _wanted(classes, model)
         self._selection = Selection(threshold, nms, wanted, hierarchy_threshold, bool(agnostic))
+        self.class_thresholds = class_thresholds
         self._tiling = None
         if tile or tile_size is not None or tile_overlap is not None:
             self._tiling = Tiling.of(as_size(tile_size), tile_overlap, model.description.size)
@@ -137,6 +142,21 @@ class Detector:
         self._selection = replace(self._selection, threshold=value)
 
     @property
+    def class_thresholds(self) -> Mapping[int, float]:
+        """The classes that have their own threshold, by number. Names can be assigned too."""
+        return MappingProxyType(dict(self._selection.class_thresholds))
+
+    @class_thresholds.setter
+    def class_thresholds(self, given: ByClass | None) -> None:
+        pairs = given.items() if isinstance(given, Mapping) else given or ()
+        own = {n: value for name, value in pairs for n in _wanted([name], self._model) or ()}
+        self._selection = replace(self._selection, class_thresholds=tuple(sorted(own.items())))
+
+    @property
+    def selection(self) -> Selection:
+        return self._selection
+
+    @property
     def nms(self) -> float:
         """A box that overlaps a better one of its class by more than this is suppressed."""
         return self._selection.nms
@@ -181,6 +201,7 @@ class Detector:
             "resize": described.resize,
             "interpolation": described.interpolation,
             "threshold": selection.threshold,
+            "class_thresholds": list(map(list, selection.class_thresholds)) or None,
             "nms": selection.nms,
             "agnostic": selection.agnostic,
             "classes": None if selection.classes is None else list(selection.classes),
@@ -261,9 +282,11 @@ class Detector:
 
         return self.map(job, files, live)
 
-    def for_scoring(self, threshold: float) -> Self:
+    def for_scoring(self, threshold: float | None) -> Self:
         twin = copy(self)
-        twin.threshold, twin.classes = threshold, None
+        twin.classes = None
+        if threshold is not None:
+            twin.threshold, twin.class_thresholds = threshold, None
         return twin
 
     def for_job(self, sample: Callable[[], Sample], begun_in: str | None = None) -> Self:

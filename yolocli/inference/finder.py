@@ -7,7 +7,7 @@ from itertools import chain, islice
 import numpy as np
 
 from yolocli.core.boxes import Boxes, suppress
-from yolocli.core.errors import YoloError
+from yolocli.core.errors import YoloError, check_number
 from yolocli.core.parallel import ordered_map
 from yolocli.engines.protocol import Engine
 from yolocli.media.images import Pixels, size_of
@@ -25,11 +25,25 @@ class Selection:
     classes: tuple[int, ...] | None  # The ones to keep, or None for all of them.
     hierarchy_threshold: float
     agnostic: bool  # NMS works across classes.
+    class_thresholds: tuple[tuple[int, float], ...] = ()  # These classes have their own.
 
     def __post_init__(self) -> None:
         for name in "threshold", "nms", "hierarchy_threshold":
             if not 0 <= (value := getattr(self, name)) <= 1:
                 raise YoloError(f"{name} must be from 0 to 1, not {value}.")
+        for _, value in self.class_thresholds:
+            check_number("a class's threshold", value, 0.0, 1)
+
+    @property
+    def lowest(self) -> float:
+        return min([self.threshold, *(value for _, value in self.class_thresholds)])
+
+    def strong(self, boxes: Boxes) -> Boxes:
+        """Keep the boxes that score above their class's threshold."""
+        limits = np.full(len(boxes), self.threshold, boxes.score.dtype)
+        for class_id, value in self.class_thresholds:
+            limits[boxes.class_id == class_id] = value
+        return boxes[boxes.score > limits]
 
 
 # From RGB or grey pixels to their detections, which are not yet clipped.
@@ -58,8 +72,10 @@ class Finder:
 
         def search(pixels: Pixels, selection: Selection) -> Boxes:
             size, model = size_of(pixels), self.description
-            rows = run(pixels, selection.threshold)
-            boxes = model.read(rows, size, selection.threshold, selection.hierarchy_threshold)
+            rows = run(pixels, selection.lowest)
+            boxes = model.read(rows, size, selection.lowest, selection.hierarchy_threshold)
+            if selection.class_thresholds:
+                boxes = selection.strong(boxes)
             if selection.classes is not None:
                 boxes = boxes.of_classes(selection.classes)
             if len(boxes) > MAX_RIVALS and (

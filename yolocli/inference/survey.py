@@ -38,8 +38,8 @@ class FileDetector(Protocol):
     @property
     def settings(self) -> dict[str, Any]: ...
 
-    def for_scoring(self, threshold: float) -> Self:
-        """Return a copy that keeps every class, above this threshold."""
+    def for_scoring(self, threshold: float | None) -> Self:
+        """Return a copy that keeps every class, above this threshold or else its own."""
 
     def for_job(self, sample: Callable[[], Sample], begun_in: str | None = None) -> Self:
         """Return a detector that has chosen its precision, for the images that `sample` stands for.

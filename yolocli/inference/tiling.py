@@ -98,7 +98,7 @@ class TiledFinder:
 
     def _search(self, pixels: Pixels, selection: Selection) -> Boxes:
         tiles = self.tiling.tiles(*size_of(pixels))
-        lenient = replace(selection, threshold=min(selection.threshold, SUPPORT))
+        lenient = replace(selection, threshold=min(selection.lowest, SUPPORT), class_thresholds=())
 
         def in_tile(tile: Array, search: Search) -> Boxes:
             if len(tiles) == 1:
@@ -108,7 +108,7 @@ class TiledFinder:
 
         found = list(self.finder.map(in_tile, tiles, live=False, fresh=False))
         boxes = join(tiles, found) if len(tiles) > 1 else found[0]
-        boxes = boxes[boxes.score > selection.threshold]
+        boxes = selection.strong(boxes)
         if (
             selection.agnostic and len(tiles) > 1
         ):  # Two tiles may have named one object differently.

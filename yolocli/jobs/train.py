@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from yolocli.core.errors import StrPath, check_number, require_extra
+from yolocli.core.errors import StrPath, check_number, check_share, require_extra
 from yolocli.core.report import Report
 from yolocli.core.sizes import Size, as_size
 from yolocli.datasets.reading import DatasetLike
-from yolocli.datasets.tools.partition import check_share
 from yolocli.storage.writer import claim_folder
 
 
@@ -56,8 +55,7 @@ def train(
     A setting that is None has the command's default, or with `resume` the value that the run began
     with. On KeyboardInterrupt, a checkpoint is saved before it is raised again.
     """
-    if valid is not None:
-        check_share(valid)
+    check_share("--valid", valid)
     check_number("--epochs", epochs, 1)
     check_number("--minutes", minutes, 1e-6)
     check_number("--start-size", start_size, 1)

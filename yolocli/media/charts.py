@@ -2,9 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
 from matplotlib import font_manager, style
@@ -12,8 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from yolocli.media.images import write_image
-from yolocli.storage.writer import Claim
+from yolocli.media.images import Pixels
 
 # Those that are installed are tried in turn for each letter.
 _FONTS = (
@@ -35,9 +33,9 @@ _STYLE = {
 
 @contextmanager
 def chart(
-    claim: Claim, path: Path, inches: tuple[float, float], panels: int = 1, columns: int = 1
+    save: Callable[[Pixels], object], inches: tuple[float, float], panels: int = 1, columns: int = 1
 ) -> Iterator[list[Axes]]:
-    """Yield a grid of panels of this size to draw on, and then save it as a PNG or JPEG."""
+    """Yield a grid of panels of this size to draw on, and then `save` its pixels."""
     installed = {font.name for font in font_manager.fontManager.ttflist}
     fonts = {"font.family": [name for name in _FONTS if name in installed]}
     # matplotlib warns of each letter that no font has, and of a layout that is crowded.
@@ -54,4 +52,4 @@ def chart(
         canvas = FigureCanvasAgg(figure)
         canvas.draw()  # type: ignore[no-untyped-call]
         pixels = np.asarray(canvas.buffer_rgba())  # type: ignore[no-untyped-call]
-        write_image(claim, path, pixels[:, :, :3])
+        save(pixels[:, :, :3])

@@ -91,7 +91,7 @@ def patches(
     for (x1, y1, _, y2), class_id, note, colour in zip(
         corners, class_ids, notes, colours, strict=True
     ):
-        label = _label(names[class_id], str(class_id), note, colour, letters)
+        label = label_patch(names[class_id], str(class_id), note, colour, letters)
         placed.append((label, _place(label, x1, y1, y2, size, placed[-64:])))
     for label, (x, y) in reversed(placed):
         yield _pasted(label, x, y, size)
@@ -107,7 +107,7 @@ def caption(
     size: tuple[int, int], name: str, rest: str, corner: tuple[float, float], colour: Colour
 ) -> tuple[tuple[slice, slice], Pixels]:
     """Return a patch of text with its top left at `corner`, or as near as fits in the picture."""
-    label = _label(name, "?", rest, colour, line_and_letters(size)[1])
+    label = label_patch(name, "?", rest, colour, line_and_letters(size)[1])
     x, y = (max(min(round(corner[n]), size[n] - label.size[n]), 0) for n in (0, 1))
     return _pasted(label, x, y, size)
 
@@ -149,7 +149,7 @@ def _place(
 
 
 @lru_cache(maxsize=512)
-def _label(name: str, stand_in: str, suffix: str, colour: Colour, size: int) -> Image.Image:
+def label_patch(name: str, stand_in: str, suffix: str, colour: Colour, size: int) -> Image.Image:
     name = " ".join(name.split())[:_LONGEST_LABEL]
     font = font_for(name, size)
     # Where no installed font has the name's letters, a class number says more than blanks do.

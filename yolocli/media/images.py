@@ -30,33 +30,34 @@ _JFIF_END = 20
 _LONGEST_JPEG = 65_500
 
 
-def read_image(path: StrPath, data: bytes | None = None) -> Pixels:
+def read_image(path: StrPath, data: bytes | None = None, least: int = 0) -> Pixels:
     """Return (height, width, 3) RGB pixels, turned as the EXIF orientation says.
 
-    `data` is the file's content, if that has been read already.
+    `data` is the file's content, if that has been read already. With `least`, a JPEG may come
+    smaller, which is quicker, but with no side under that many pixels.
     """
     with open_file(path) if data is None else io.BytesIO(data) as stream:
-        pixels = _plain_jpeg(stream)
-        return _any_image(stream, path) if pixels is None else pixels
+        pixels = _plain_jpeg(stream, least)
+        return _any_image(stream, path, least) if pixels is None else pixels
 
 
-def _plain_jpeg(stream: IO[bytes]) -> Pixels | None:
+def _plain_jpeg(stream: IO[bytes], least: int) -> Pixels | None:
     """Decode a sound JPEG that has no EXIF. Return None for anything else."""
     start = stream.read(2**16)
     if start.startswith(_JPEG_START) and _JPEG_EXIF not in start:
         with suppress(ValueError):  # Also if the header goes on beyond `start`.
             height, width, colours, _ = simplejpeg.decode_jpeg_header(start)
             if colours in ("YCbCr", "Gray") and width * height <= _PLAIN_PIXELS:
-                return _decode_jpeg(stream)
+                return _decode_jpeg(stream, least)
     return None
 
 
-def _any_image(stream: IO[bytes], path: StrPath) -> Pixels:
+def _any_image(stream: IO[bytes], path: StrPath, least: int) -> Pixels:
     with image_in(stream, path) as image:
         # Pillow turns a TIFF itself while decoding.
         orientation = 1 if image.format == "TIFF" else exif_orientation(image)
         pixels = (
-            _decode_jpeg(stream)
+            _decode_jpeg(stream, least)
             if image.format in ("JPEG", "MPO") and image.mode != "CMYK"
             else None
         )
@@ -137,14 +138,16 @@ def write_image(claim: Claim, path: Path, image: Pixels | Image.Image) -> None:
             stream.writelines([data[:_JFIF_END], _JPEG_NOTE, data[_JFIF_END:]])
 
 
-def _decode_jpeg(stream: IO[bytes]) -> Pixels | None:
+def _decode_jpeg(stream: IO[bytes], least: int) -> Pixels | None:
     """Decode faster than Pillow, and notice damage. Return None for a harmless oddity."""
     stream.seek(0)
     data = stream.read()
     try:
         # A file that lacks only its end marker is whole. A shorter one still fails.
         pixels: Pixels = simplejpeg.decode_jpeg(
-            data if data.endswith(_JPEG_END) else data + _JPEG_END
+            data if data.endswith(_JPEG_END) else data + _JPEG_END,
+            min_height=least,
+            min_width=least,
         )
     except ValueError as error:
         if _LOST_DATA.search(str(error)):

@@ -17,6 +17,12 @@ class Matches(NamedTuple):
     label: Array  # For each, the index of the label that it hits, or -1 for a false alarm.
     wanted: Array  # For each label, whether it is one that should be found.
 
+    def by_class(self, count: int) -> list[Array]:
+        """Return the places of each class's detections, by falling score."""
+        class_id = self.found.boxes.class_id
+        ends = np.cumsum(np.bincount(class_id, minlength=count))[:-1]
+        return np.split(np.argsort(class_id, kind="stable"), ends)
+
 
 def match(truth: Truth, found: Table, protocol: Protocol, overlap: float) -> Matches:
     """Apply VOC's rule: a detection gets its best label or none, with no second choice."""

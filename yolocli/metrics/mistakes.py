@@ -1,159 +1,130 @@
-"""Where a model fails: its curves, what it confuses, and its worst images."""
+"""What became of each label and each detection, at the threshold with the best F1."""
 
-from collections.abc import Iterator
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from yolocli.core.boxes import Array, Boxes
-from yolocli.core.errors import StrPath, YoloError
-from yolocli.core.text import csv_line, defused
-from yolocli.media.draw import draw_boxes
-from yolocli.media.headers import is_drawn
-from yolocli.media.images import Pixels, read_image, write_image
+from yolocli.core.boxes import Array, area
 from yolocli.metrics.matching import best_overlaps
-from yolocli.metrics.scoring import Evaluation, envelope
+from yolocli.metrics.scoring import Evaluation
 from yolocli.metrics.table import Table
-from yolocli.storage.outputs import check_outputs, picture_name
-from yolocli.storage.writer import Claim
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+type Kind = Literal["hit", "wrong_class", "loose", "repeat", "false_alarm", "missed"]
 
-_PLOTS = ("precision-recall.png", "confusion.png", "confusion.csv")
-_HIT, _FALSE_ALARM, _MISS = (40, 190, 70), (235, 40, 40), (255, 200, 0)
+NOTHING = -1
+_LOOSE = 0.1  # The least overlap of a detection that was meant for a label.
 _MOST_CLASSES = 80
-_CURVE_COLUMNS = 5
 
 
-def outputs(plots: StrPath | None, draw: StrPath | None) -> list[Path]:
-    """List the files that `save_plots` and `save_worst` would replace in these folders."""
-    earlier = filter(is_drawn, Path(draw).glob("[0-9]*-*")) if draw else ()
-    return [*(Path(plots, name) for name in _PLOTS if plots), *earlier]
+class Outcome(NamedTuple):
+    kind: Kind
+    image: int
+    labelled: int  # The class of the label that it concerns, or NOTHING.
+    detected: int
+    label_box: list[float] | None
+    box: list[float] | None
+    score: float | None
+    iou: float | None
+    gravity: float  # From 0 to 1. It is worse to be sure and wrong, or to miss something large.
+
+    @property
+    def cell(self) -> tuple[int, int]:
+        """Its place in the confusion matrix: what was detected, and what was there to find."""
+        return self.detected, NOTHING if self.kind in ("loose", "repeat") else self.labelled
 
 
-def save_worst(evaluation: Evaluation, claim: Claim, count: int, force: bool) -> None:
-    images, folder = evaluation.dataset.images, claim.path
-    if not any(image.path for image in images):
-        raise YoloError("--draw needs the images. Say where they are with --images.")
-    for path in outputs(None, folder):  # Another run's ranking would mislead.
-        claim.remove(path)
-    for rank, (number, picture) in enumerate(_worst_images(evaluation, count), 1):
-        name = images[number].name.replace("/", "-") + images[number].suffix
-        path = folder / picture_name(f"{rank:0{len(str(count))}}-{name}")
-        check_outputs([path], lambda: evaluation.dataset.files, force)
-        write_image(claim, path, picture)
+def outcomes(evaluation: Evaluation) -> list[Outcome]:
+    """List every detection, and every label that none accounts for, image by image."""
+    matches, labels, pixel = evaluation.matches, evaluation.truth.table, evaluation.protocol.pixel
+    confident = matches.found.boxes.score > evaluation.best_threshold
+    found, hit = matches.found[confident], matches.label[confident]
+    is_missed = matches.wanted.copy()
+    is_missed[hit[hit >= 0]] = False
 
+    label, overlap = best_overlaps(found, labels, pixel)
+    limits = [hit >= 0, overlap > evaluation.overlap, overlap >= _LOOSE]
+    kinds = np.select(limits, ["hit", "repeat", "loose"], "false_alarm")
+    label = np.select([hit >= 0, overlap >= _LOOSE], [hit, label], NOTHING)
+    alarms, misses = np.flatnonzero(hit < 0), np.flatnonzero(is_missed)
+    other, closeness = best_overlaps(found[alarms], labels[misses], pixel, any_class=True)
+    close = np.flatnonzero((closeness >= evaluation.overlap) & (other >= 0))
+    close = close[
+        found.boxes.class_id[alarms[close]] != labels.boxes.class_id[misses[other[close]]]
+    ]
+    close = close[np.unique(other[close], return_index=True)[1]]  # An object is mistaken only once.
+    kinds[rows := alarms[close]] = "wrong_class"
+    label[rows], overlap[rows] = misses[other[close]], closeness[close]
+    is_missed[label[rows]] = False
 
-def save_plots(evaluation: Evaluation, claim: Claim) -> None:
-    from yolocli.media.charts import chart
-
-    curves, matrix, table = (claim.path / name for name in _PLOTS)
-    shown = _commonest(evaluation.labels)
-    inches = (5.6, 4.8) if len(shown) == 1 else (3, 2.7)
-    with chart(claim, curves, inches, len(shown), min(len(shown), _CURVE_COLUMNS)) as panels:
-        for axes, class_id in zip(panels, shown, strict=True):
-            _draw_curve(axes, evaluation, class_id)
-    names, counts = confusion(evaluation)
-    side = max(2.5 + 0.32 * len(names), 5.5)
-    with chart(claim, matrix, (side, side)) as (axes,):
-        _draw_confusion(axes, names, counts)
-        axes.set_title(f"At --threshold {evaluation.best_threshold:g}")
-    names = [defused(name, "'") for name in names]
-    rows = ([name, *row] for name, row in zip(names, counts.tolist(), strict=True))
-    with claim.open(table) as stream:
-        stream.write("".join(map(csv_line, [["detected \\ labelled", *names], *rows])).encode())
-
-
-def _draw_curve(axes: Axes, evaluation: Evaluation, class_id: int) -> None:
-    best = envelope(evaluation.hits[class_id])
-    recalls, precisions = np.arange(len(best) + 1) / evaluation.labels[class_id], np.append(best, 0)
-    axes.step(recalls, precisions, where="post")
-    axes.fill_between(recalls, precisions, step="post", alpha=0.12)
-    title = f"{evaluation.dataset.names[class_id][:20]}: AP {evaluation.aps[class_id] or 0:.3f}"
-    axes.set(title=title, xlabel="recall", ylabel="precision", xlim=(0, 1), ylim=(0, 1.02))
-    axes.set(xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
-
-
-def _draw_confusion(axes: Axes, names: list[str], counts: Array) -> None:
-    """Shade each count by its share of its column."""
-    shades = np.sqrt(counts / counts.sum(axis=0).clip(1))
-    axes.imshow(shades, cmap="Blues", vmin=0, vmax=1)
-    for row, column in np.argwhere(counts).tolist():
-        ink = "white" if shades[row, column] > 0.6 else "black"
-        axes.text(column, row, counts[row, column], color=ink, size=8, ha="center", va="center")
-    labels = [name[:18] for name in names]
-    axes.set_xticks(range(len(names)), labels, rotation=90)
-    axes.set_yticks(range(len(names)), labels)
-    axes.set(xlabel="labelled", ylabel="detected")
-    axes.grid(False)
-
-
-def confusion(evaluation: Evaluation) -> tuple[list[str], Array]:
-    """Count detections (rows) by what is really there (columns), at the best F1's threshold.
-
-    The last row holds the misses, and the last column the detections of nothing.
-    """
-    hits, false_alarms, misses = _outcomes(evaluation)
-    best, overlap = best_overlaps(false_alarms, misses, evaluation.protocol.pixel, any_class=True)
-    best[overlap < evaluation.overlap] = -1
-    first = np.zeros(len(best), bool)
-    first[np.unique(best, return_index=True)[1]] = True
-    best[~first] = -1  # An object can be mistaken for something only once.
-    unseen = np.delete(misses.boxes.class_id, best[best >= 0])
-    said = np.concatenate(
-        [hits.boxes.class_id, false_alarms.boxes.class_id, np.full(len(unseen), -1)]
-    )
-    real = np.concatenate([hits.boxes.class_id, np.append(misses.boxes.class_id, -1)[best], unseen])
-
-    names = evaluation.dataset.names
-    both = np.concatenate([said, real])
-    shown = _commonest(np.bincount(both[both >= 0], minlength=len(names)))
-    place = np.full(len(names) + 1, -1)
-    place[[*shown, -1]] = range(len(shown) + 1)
-    known = (place[said] >= 0) & (place[real] >= 0)
-    counts = np.zeros((len(shown) + 1,) * 2, int)
-    np.add.at(counts, (place[said][known], place[real][known]), 1)
-    return [*(names[class_id] for class_id in shown), "(nothing)"], counts
-
-
-def _worst_images(evaluation: Evaluation, count: int) -> Iterator[tuple[int, Pixels]]:
-    """Draw the images with most mistakes: hits green, false alarms red, misses yellow."""
-    hits, false_alarms, misses = _outcomes(evaluation)
-    images, names = evaluation.dataset.images, evaluation.dataset.names
-    mistakes = np.bincount(np.append(false_alarms.image, misses.image), minlength=len(images))
-    ranked = (
-        n for n in np.argsort(-mistakes, kind="stable").tolist() if mistakes[n] and images[n].path
-    )
-    for _, number in zip(range(count), ranked, strict=False):
-        parts = [table.boxes[table.image == number] for table in (misses, false_alarms, hits)]
-        notes = (
-            [" missed"] * len(parts[0])
-            + [f" {s:.2f} false" for s in parts[1].score]
-            + [f" {s:.2f}" for s in parts[2].score]
+    classes, corners = labels.boxes.class_id.tolist(), labels.boxes.xyxy.tolist()
+    columns = kinds, found.image, found.boxes.class_id, found.boxes.xyxy, found.boxes.score
+    result = [
+        Outcome(kind, image, NOTHING, said, None, box, score, None, score)
+        if at < 0
+        else Outcome(
+            kind, image, classes[at], said, corners[at], box, score, iou, _gravity(kind, score)
         )
-        colours = [
-            colour
-            for part, colour in zip(parts, (_MISS, _FALSE_ALARM, _HIT), strict=True)
-            for _ in range(len(part))
-        ]
-        pixels, boxes = read_image(str(images[number].path)), Table.of(parts).boxes
-        inside = Boxes(boxes.xyxy.clip(0, pixels.shape[1::-1] * 2), boxes.class_id, boxes.score)
-        yield number, draw_boxes(pixels, inside, names, notes, colours)
+        for kind, image, said, box, score, at, iou in zip(
+            *(column.tolist() for column in (*columns, label, overlap)), strict=True
+        )
+    ]
+    result += _misses(evaluation, labels[is_missed])
+    return sorted(result, key=lambda each: each.image)
 
 
-def _outcomes(evaluation: Evaluation) -> tuple[Table, Table, Table]:
-    """Return the hits, false alarms and misses at the best F1's threshold."""
-    matches, confident = evaluation.matches, evaluation.confident
-    is_hit = confident & (matches.label >= 0)
-    missed = matches.wanted.copy()
-    missed[matches.label[is_hit]] = False
-    return matches.found[is_hit], matches.found[confident & ~is_hit], evaluation.truth.table[missed]
+def _gravity(kind: Kind, score: float) -> float:
+    return {"hit": 0, "wrong_class": (1 + score) / 2}.get(kind, score / 2)
 
 
-def _commonest(counts: Array) -> list[int]:
-    """Return the classes that occur, in order, but no more than a picture can hold."""
-    return sorted(
-        n for n in np.argsort(-counts, kind="stable")[:_MOST_CLASSES].tolist() if counts[n]
+def _misses(evaluation: Evaluation, labels: Table) -> Iterator[Outcome]:
+    boxes, images = labels.boxes, evaluation.dataset.images
+    columns = (
+        each.tolist() for each in (labels.image, boxes.class_id, boxes.xyxy, area(boxes.xyxy))
     )
+    for image, class_id, box, size in zip(*columns, strict=True):
+        width, height = images[image].extent or (1, 1)
+        gravity = 0.3 + 0.7 * min(size / (width * height), 1) ** 0.5
+        yield Outcome("missed", image, class_id, NOTHING, box, None, None, None, gravity)
+
+
+def worst_images(everything: Iterable[Outcome]) -> list[list[Outcome]]:
+    """Return the outcomes of each image that has a mistake, by their falling mean gravity.
+
+    A sum would put every crowd first.
+    """
+    images = defaultdict(list)
+    for outcome in everything:
+        images[outcome.image].append(outcome)
+    faulty = (own for own in images.values() if any(each.kind != "hit" for each in own))
+    return sorted(faulty, key=lambda own: -sum(each.gravity for each in own) / (len(own) + 0.2))
+
+
+def confusion(everything: Sequence[Outcome], classes: int) -> tuple[list[int], Array]:
+    """Return the classes shown, ending in NOTHING, and the count of each `Outcome.cell`."""
+    cells = np.array([each.cell for each in everything], np.intp).reshape(-1, 2)
+    shown = [*commonest(np.bincount(cells[cells >= 0], minlength=classes)), NOTHING]
+    place = np.full(classes + 1, -1)
+    place[shown] = range(len(shown))
+    cells, counts = place[cells], np.zeros((len(shown),) * 2, int)
+    np.add.at(counts, tuple(cells[(cells >= 0).all(axis=1)].T), 1)
+    return shown, counts
+
+
+def commonest(counts: Array) -> list[int]:
+    """Return the classes that occur, in order, but no more than a picture can hold."""
+    order = np.argsort(-counts, kind="stable")[:_MOST_CLASSES].tolist()
+    return sorted(n for n in order if counts[n])
+
+
+def caption(outcome: Outcome, names: Sequence[str]) -> str:
+    if outcome.kind == "missed":
+        return f"{names[outcome.labelled]} missed"
+    words = {
+        "hit": "",
+        "false_alarm": " false",
+        "wrong_class": f", labelled {names[outcome.labelled]}",
+    }
+    ending = words.get(outcome.kind, f" {outcome.kind}")
+    return f"{names[outcome.detected]} {outcome.score:.2f}{ending}"

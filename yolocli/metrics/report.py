@@ -1,11 +1,14 @@
 """An evaluation's figures, as users get them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from yolocli.core.report import OPTIONAL, Report
 from yolocli.metrics.protocols import PROTOCOLS
 from yolocli.metrics.scoring import Evaluation
+from yolocli.metrics.thresholds import Ranking
+
+_STEPS = 20
 
 
 @dataclass(frozen=True)
@@ -22,8 +25,34 @@ class Rates(Report):
 
 
 @dataclass(frozen=True)
-class BestF1(Rates):
+class AtThreshold(Rates):
     threshold: float
+
+
+@dataclass(frozen=True)
+class Target(Report):
+    """The thresholds that reach a wanted precision. None means that none does."""
+
+    precision: float
+    overall: AtThreshold | None
+    classes: dict[str, AtThreshold | None]
+
+    def rows(self) -> Iterator[tuple[str, ...]]:
+        """Yield a table for people to read, with its heading."""
+        yield "class", "threshold", "precision", "recall"
+        for name, at in *self.classes.items(), ("(all)", self.overall):
+            figures = at and (f"{at.threshold:g}", f"{at.precision:.4f}", f"{at.recall:.4f}")
+            yield name, *(figures or ("none", "-", "-"))
+
+
+@dataclass(frozen=True)
+class Curve(Report):
+    """Parallel lists."""
+
+    threshold: list[float]
+    precision: list[float | None]
+    recall: list[float | None]
+    f1: list[float | None]
 
 
 @dataclass(frozen=True)
@@ -31,6 +60,8 @@ class ClassScore(Rates):
     name: str
     ap: float | None
     detections: int
+    best_threshold: float | None  # The one that gives this class its best F1.
+    curve: Curve = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -40,7 +71,9 @@ class EvalReport(Report):
     map: float
     coco: dict[str, float | None] | None = field(repr=False, metadata=OPTIONAL)
     images: int
-    best_f1: BestF1 = field(repr=False)
+    best_f1: AtThreshold = field(repr=False)
+    target: Target | None = field(repr=False, metadata=OPTIONAL)
+    curve: Curve = field(repr=False)
     classes: list[ClassScore] = field(repr=False)  # Their counts are at the best F1's threshold.
     split: str | None
     threshold: float | None = field(repr=False)
@@ -65,24 +98,23 @@ def report_of(
     evaluation: Evaluation,
     split: str | None,
     threshold: float | None,
-    floor: float,
+    target_precision: float | None,
     nms: float | None,
     unmatched: dict[str, list[str]],
     left_out: Sequence[str],
 ) -> EvalReport:
-    """`floor` is the threshold that the detections have really passed."""
-    hits, false_alarms = (each.tolist() for each in evaluation.counts(evaluation.best_threshold))
-    labels = evaluation.labels.tolist()
-    found_all = (evaluation.matches.label >= 0).sum() == sum(labels)
-    totals = _rates(sum(hits), sum(false_alarms), sum(labels))
+    overall, best = evaluation.overall, evaluation.best_threshold
+    floor, found_all = overall.floor, overall.hits.sum() == overall.labels
     classes = [
         ClassScore(
-            *_rates(hits[n], false_alarms[n], labels[n]),
-            name,
-            evaluation.aps[n],
-            len(evaluation.hits[n]),
+            *_rates(own.labels, *own.counts(best)),
+            *(name, ap, len(own.hits)),
+            best_threshold=own.best_f1() if own.hits.any() else None,
+            curve=_curve(own),
         )
-        for n, name in enumerate(evaluation.dataset.names)
+        for name, ap, own in zip(
+            evaluation.dataset.names, evaluation.aps, evaluation.classes, strict=True
+        )
     ]
     return EvalReport(
         protocol=evaluation.protocol.name,
@@ -90,7 +122,9 @@ def report_of(
         map=evaluation.map,
         coco=evaluation.figures or None,
         images=len(evaluation.dataset.images),
-        best_f1=BestF1(*totals, evaluation.best_threshold),
+        best_f1=_at(overall, best),
+        target=None if target_precision is None else _target(evaluation, target_precision),
+        curve=_curve(overall),
         classes=classes,
         split=split,
         threshold=threshold,
@@ -101,8 +135,31 @@ def report_of(
     )
 
 
+def rates_along(ranking: Ranking, steps: int) -> Iterator[AtThreshold]:
+    return (_at(ranking, threshold) for threshold in ranking.steps(steps).tolist())
+
+
+def _curve(ranking: Ranking) -> Curve:
+    rows = [(r.threshold, r.precision, r.recall, r.f1) for r in rates_along(ranking, _STEPS)]
+    return Curve(*([v and round(v, 4) for v in column] for column in zip(*rows, strict=True)))
+
+
+def _target(evaluation: Evaluation, precision: float) -> Target:
+    def reach(ranking: Ranking) -> AtThreshold | None:
+        threshold = ranking.reaching(precision)
+        return None if threshold is None else _at(ranking, threshold)
+
+    named = zip(evaluation.dataset.names, evaluation.classes, strict=True)
+    classes = {name: reach(own) for name, own in named if own.labels}
+    return Target(precision, reach(evaluation.overall), classes)
+
+
+def _at(ranking: Ranking, threshold: float) -> AtThreshold:
+    return AtThreshold(*_rates(ranking.labels, *ranking.counts(threshold)), threshold)
+
+
 def _rates(
-    hits: int, false_alarms: int, labels: int
+    labels: int, hits: int, false_alarms: int
 ) -> tuple[int, float | None, float | None, float | None, int, int, int]:
     """Return the fields of `Rates`."""
     kept = hits + false_alarms

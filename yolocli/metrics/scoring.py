@@ -13,6 +13,7 @@ from yolocli.metrics.coco import coco_figures
 from yolocli.metrics.matching import Matches, match
 from yolocli.metrics.protocols import Protocol
 from yolocli.metrics.table import Table, Truth
+from yolocli.metrics.thresholds import Ranking
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,9 +22,10 @@ class Evaluation:
     protocol: Protocol
     overlap: float
     truth: Truth
+    found: Table
     matches: Matches
-    hits: list[Array]  # For each class, whether each of its detections is one, by falling score.
-    labels: Array  # For each class, how many there are to find.
+    overall: Ranking
+    classes: list[Ranking]
     aps: list[float | None]  # None for a class that does not count.
     figures: dict[str, float | None]
     best_threshold: float
@@ -33,16 +35,9 @@ class Evaluation:
         return float(np.mean([ap for ap in self.aps if ap is not None]))
 
     @property
-    def confident(self) -> Array:
-        """Flag the matches that pass the threshold with the best F1."""
-        return self.matches.found.boxes.score > self.best_threshold
-
-    def counts(self, threshold: float) -> tuple[Array, Array]:
-        """Return each class's hits and false alarms among the detections above `threshold`."""
-        boxes, is_hit = self.matches.found.boxes, self.matches.label >= 0
-        kept, classes = boxes.score > threshold, len(self.aps)
-        hits = np.bincount(boxes.class_id[kept & is_hit], minlength=classes)
-        return hits, np.bincount(boxes.class_id[kept & ~is_hit], minlength=classes)
+    def labels(self) -> Array:
+        """For each class, how many objects there are to find."""
+        return np.array([each.labels for each in self.classes])
 
 
 def detect_in(
@@ -83,21 +78,33 @@ def score(
     labels = np.bincount(truth.table.boxes.class_id[matches.wanted], minlength=count)
     if not labels.any():
         raise YoloError("the dataset has no labelled objects to find.")
-    class_id = matches.found.boxes.class_id
-    by_class = (matches.label >= 0)[np.argsort(class_id, kind="stable")]
-    hits = np.split(by_class, np.cumsum(np.bincount(class_id, minlength=count))[:-1])
+    scores, is_hit = matches.found.boxes.score, matches.label >= 0
+    overall = Ranking(scores, is_hit, int(labels.sum()), floor)
+    classes = [
+        Ranking(scores[rows], is_hit[rows], wanted, floor)
+        for rows, wanted in zip(matches.by_class(count), labels.tolist(), strict=True)
+    ]
     figures: dict[str, float | None] = {}
     if protocol.name == "coco":
         figures, aps = coco_figures(truth, found, count, _ranks(dataset))
     else:
         empty = 0.0 if protocol.is_darknet else None
         aps = [
-            average_precision(own, n, protocol.points) if n else empty
-            for own, n in zip(hits, labels.tolist(), strict=True)
+            average_precision(own.hits, own.labels, protocol.points) if own.labels else empty
+            for own in classes
         ]
-    threshold = _best_threshold(matches, int(labels.sum()), floor)
     return Evaluation(
-        dataset, protocol, overlap, truth, matches, hits, labels, aps, figures, threshold
+        dataset,
+        protocol,
+        overlap,
+        truth,
+        found,
+        matches,
+        overall,
+        classes,
+        aps,
+        figures,
+        overall.best_f1(),
     )
 
 
@@ -115,18 +122,6 @@ def average_precision(hits: Array, labels: int, points: int) -> float:
     # In whole numbers, because 3 hits of 10 must reach a recall of 0.3.
     needed = np.maximum(-(-np.arange(points) * labels // (points - 1)), 1)
     return float(best[needed[needed <= len(best)] - 1].sum() / points)
-
-
-def _best_threshold(matches: Matches, labels: int, floor: float) -> float:
-    """Return the shortest number that keeps just the detections with the best F1."""
-    scores = np.append(matches.found.boxes.score.astype(np.float64), -1)
-    f1 = 2 * np.cumsum(matches.label >= 0) / (np.arange(1, len(scores)) + labels)
-    cuts = np.flatnonzero(np.diff(scores))  # A threshold cannot part equal scores.
-    if not len(cuts) or (last := cuts[f1[cuts].argmax()]) == cuts[-1]:
-        return floor
-    kept, dropped = scores[last : last + 2].tolist()
-    rounded = (round((kept + dropped) / 2, decimals) for decimals in range(2, 12))
-    return float(next((value for value in rounded if dropped < value < kept), dropped))
 
 
 def _ranks(dataset: Dataset) -> list[int]:

@@ -68,7 +68,7 @@ class Hindsight:
     """Follows the objects of one video. It answers some seconds late, in bounded memory."""
 
     def __init__(self, like: Tracker) -> None:
-        self._matcher = Matcher(like.threshold, like.lost, like.by_class)
+        self._matcher = Matcher(like.threshold, like.lost, like.by_class, like.class_thresholds)
         self._counter = Counter(like.regions)
         self._threshold, self._by_class = like.threshold, like.by_class
         self._longest_gap = 2 * like.lost

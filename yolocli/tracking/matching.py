@@ -1,6 +1,7 @@
 """Giving each frame's detections to the tracks that they continue."""
 
 import math
+from itertools import compress
 from typing import NamedTuple
 
 import lap
@@ -43,11 +44,17 @@ class Match(NamedTuple):
 
 
 class Matcher:
-    def __init__(self, threshold: float, lost: float, by_class: bool) -> None:
+    def __init__(
+        self, threshold: float, lost: float, by_class: bool, class_thresholds: dict[int, float]
+    ) -> None:
         self.tracks: list[Track] = []
         self.confirmed: list[Track] = []  # In the latest frame.
         self.ended: list[Track] = []  # The same, of those that had been confirmed.
         self._threshold, self._lost, self._by_class = threshold, lost, by_class
+        self._own, self._floor = (
+            class_thresholds,
+            weakest(min([threshold, *class_thresholds.values()])),
+        )
         self._time, self._step, self._ids = -math.inf, math.inf, 0
         # Scores count in relation to the model's usual one. This guess at it soon fades.
         self._usual, self._frames = min(max(3 * threshold, 0.05), 0.8), 3
@@ -63,7 +70,8 @@ class Matcher:
         boxes = self._worth_matching(boxes)
         scores, classes = boxes.score.tolist(), boxes.class_id.tolist()
         places = [place_of(*corners) for corners in boxes.xyxy.tolist()]
-        strengths = self._strengths(scores)
+        strong = self._strong(boxes)
+        strengths = self._strengths(scores, strong)
         owners = self._owners(places, strengths, classes)
         if None in owners:
             self._rescue(owners, boxes, before)
@@ -77,7 +85,7 @@ class Matcher:
         ):
             if track:
                 track.correct(place, strength, time)
-            elif scores[index] <= self._threshold:
+            elif not strong[index]:
                 unused.append(index)
                 continue
             elif index not in parts:
@@ -93,20 +101,25 @@ class Matcher:
         return boxes[np.delete(np.arange(len(boxes)), unused)] if unused else boxes, matches
 
     def _worth_matching(self, boxes: Boxes) -> Boxes:
-        if min(boxes.score.tolist(), default=1) <= (floor := weakest(self._threshold)):
-            boxes = boxes[boxes.score > floor]
+        if min(boxes.score.tolist(), default=1) <= self._floor:
+            boxes = boxes[boxes.score > self._floor]
         if len(boxes) > MOST_BOXES:
             boxes = boxes[np.argsort(-boxes.score, kind="stable")[:MOST_BOXES]]
         if not self._by_class and len(set(boxes.class_id.tolist())) > 1:
             boxes = suppress(boxes, _SAME_OBJECT, agnostic=True)
-        if min(boxes.score.tolist(), default=1) <= self._threshold:
+        if not all(strong := self._strong(boxes)):
             # A weak box within or around a stronger one would draw its track away from that one.
             is_nested = _nested(boxes, both_ways=True)
-            boxes = boxes[~is_nested | (boxes.score > self._threshold)]
+            boxes = boxes[~is_nested | np.array(strong)]
         return boxes
 
-    def _strengths(self, scores: list[float]) -> list[float]:
-        if strong := sorted([score for score in scores if score > self._threshold]):
+    def _strong(self, boxes: Boxes) -> list[bool]:
+        """Flag the boxes that may begin a track."""
+        scored = zip(boxes.class_id.tolist(), boxes.score.tolist(), strict=True)
+        return [score > self._own.get(class_id, self._threshold) for class_id, score in scored]
+
+    def _strengths(self, scores: list[float], flags: list[bool]) -> list[float]:
+        if strong := sorted(compress(scores, flags)):
             self._frames = min(self._frames + 1, _MEMORY)
             self._usual += (strong[len(strong) // 2] - self._usual) / self._frames
         usual = self._usual
@@ -143,8 +156,7 @@ class Matcher:
 
     def _rescue(self, owners: list[Track | None], boxes: Boxes, before: float) -> None:
         """Pair up what is left if it overlaps from one frame to the next, however it has moved."""
-        scores = boxes.score.tolist()
-        left = [n for n, owner in enumerate(owners) if not owner and scores[n] > self._threshold]
+        left = [n for n, strong in enumerate(self._strong(boxes)) if strong and not owners[n]]
         free = [track for track in self.tracks if track.seen == before and track not in owners]
         if left and free:
             costs = 1 - iou(np.array([corners_of(*track.last) for track in free]), boxes.xyxy[left])

@@ -1,6 +1,6 @@
 """The tracker that users hold: detections go in frame by frame, and come out with their tracks."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -42,6 +42,7 @@ class Tracker:
         self,
         *,
         threshold: float = 0.25,
+        class_thresholds: Mapping[int, float] | None = None,
         lost: float = 2,
         by_class: bool = False,
         lines: Iterable[Line | str] = (),
@@ -50,6 +51,7 @@ class Tracker:
         check_number("--threshold", threshold, 0.0, 1)
         check_number("--lost", lost, 0.0, 3600)
         self.threshold, self.lost, self.by_class = threshold, lost, by_class
+        self.class_thresholds = dict(class_thresholds or {})
         self.regions = regions_of(lines, zones)
         self._begin()
 
@@ -98,7 +100,7 @@ class Tracker:
         return np.array(corners).reshape(-1, 4)
 
     def _begin(self) -> None:
-        self._matcher = Matcher(self.threshold, self.lost, self.by_class)
+        self._matcher = Matcher(self.threshold, self.lost, self.by_class, self.class_thresholds)
         self._counter = Counter(self.regions)
         self._time = -np.inf
 

@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from yolocli.core.errors import YoloError, warn
 from yolocli.datasets.dataset import LabeledImage
 from yolocli.datasets.discovery.descriptions import image_list
 from yolocli.media.charts import chart
+from yolocli.media.images import write_image
 from yolocli.storage.files import reporting
 from yolocli.storage.writer import Claim
 
@@ -109,7 +111,7 @@ def save_history_chart(claim: Claim, path: Path, marks: Sequence[Mark], protocol
     """Plot the loss, and the mAP of those marks where it is a number."""
     scored = [mark for mark in marks if mark.map >= 0]
     count = 2 if scored else 1
-    with chart(claim, path, (5.2, 4.2), count, count) as panels:
+    with chart(partial(write_image, claim, path), (5.2, 4.2), count, count) as panels:
         # The first loss can be many times the rest, and would flatten the curve.
         top = max(mark.loss for mark in marks[1:] or marks) * 1.05
         panels[0].plot([mark.epoch for mark in marks], [mark.loss for mark in marks], "C1.-")

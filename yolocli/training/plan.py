@@ -1,16 +1,18 @@
 """Everything that is settled before the first step: the images, the network, and its start."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
 import xxhash
 
 from yolocli.core.errors import YoloError, warn
-from yolocli.datasets.dataset import Dataset
+from yolocli.datasets.dataset import Dataset, LabeledImage
 from yolocli.datasets.findings import summary
 from yolocli.datasets.paths import canonical_split
+from yolocli.datasets.tools.kinship import Kinship, for_splitting
 from yolocli.datasets.tools.leaks import check_splits, group_copies
-from yolocli.datasets.tools.partition import partition
+from yolocli.datasets.tools.partition import hold_out
 from yolocli.models.locate import ModelFiles
 from yolocli.network.cfg import training_value
 from yolocli.network.graph import Network, read_network
@@ -25,7 +27,11 @@ _MOST_HELD_OUT = 1000
 _SIZE_STEP = 32
 
 
-def divide(dataset: Dataset, recipe: Recipe) -> tuple[Dataset, Dataset]:
+def divide(
+    dataset: Dataset,
+    recipe: Recipe,
+    relate: Callable[[list[LabeledImage]], Kinship] = for_splitting,
+) -> tuple[Dataset, Dataset]:
     """Return the training and validation sets. A test split goes into neither."""
     kinds = [(image, set(map(canonical_split, image.splits))) for image in dataset.images]
     present = {kind for _, own in kinds for kind in own}
@@ -41,14 +47,15 @@ def divide(dataset: Dataset, recipe: Recipe) -> tuple[Dataset, Dataset]:
     if recipe.valid or not valid or not train:
         images = [image for image, _ in kinds]
         share = recipe.valid or min(0.2, _MOST_HELD_OUT / len(images))
-        train, valid = partition(images, share, recipe.seed)
+        by_name = sorted(images, key=lambda image: image.name)
+        chosen = hold_out(relate(by_name), range(len(images)), share, recipe.seed)
+        held = {by_name[number].name for number in chosen}
+        train, valid = ([i for i in images if (i.name in held) == side] for side in (False, True))
     elif leaks := list(check_splits(replace(dataset, images=train + valid))):
-        held = {image.name for image in valid}
-        groups = (
-            group for group in group_copies(train + valid) if any(i.name in held for i in group)
-        )
-        seen = {image.name for group in groups for image in group}
-        train = [image for image in train if image.name not in seen]
+        seen = {
+            n for group in group_copies(train + valid) if group[-1] >= len(train) for n in group
+        }
+        train = [image for number, image in enumerate(train) if number not in seen]
         warn(f"{summary(leaks)} They are used only for validation.")
     for name, images in ("training", train), ("validation", valid):
         if not any(not (b.difficult or b.crowd) for image in images for b in image.labels):

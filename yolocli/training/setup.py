@@ -12,6 +12,7 @@ from yolocli.datasets.editing import reorder
 from yolocli.datasets.formats import label_format
 from yolocli.datasets.paths import canonical_split
 from yolocli.datasets.reading import DatasetLike, open_dataset, prepare
+from yolocli.datasets.tools.kinship import identical
 from yolocli.metrics.protocols import PROTOCOLS
 from yolocli.models.catalog import BUILT_IN_WEIGHTS
 from yolocli.models.locate import locate_model
@@ -59,6 +60,9 @@ def set_up(
         if set(map(tidy_name, names)).issuperset(dataset.names):
             reorder(dataset, names)
     train, valid = plan.divide(dataset, recipe)
+    if saved and saved["data"] != plan.fingerprint(train, valid):
+        # A run that release 0.1.0 began has kept only identical files together.
+        train, valid = plan.divide(dataset, recipe, identical)
     fingerprint = plan.fingerprint(train, valid)
     if saved:
         cfg = _saved_cfg(saved, folder, fingerprint)

@@ -60,13 +60,10 @@ class Scorer:
             found = found[plain | ~hard]
         result = score(self.dataset, found, protocol, call.iou_thresh)
 
-        matches, labels, (true, false) = (
-            result.matches,
-            int(result.labels.sum()),
-            result.counts(call.thresh),
-        )
+        matches, labels = result.matches, result.overall.labels
+        true, false = zip(*(each.counts(call.thresh) for each in result.classes), strict=True)
         hits = matches.found[(matches.found.boxes.score > call.thresh) & (matches.label >= 0)]
-        tp, fp = int(true.sum()), int(false.sum())
+        tp, fp = sum(true), sum(false)
         overlap = best_overlaps(hits, result.truth.table)[1].sum() / max(tp + fp, 1)
         method = f"{call.points} Recall-points" if call.points else _AREA
         lines = [

@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -114,12 +115,13 @@ def fit_anchors(
 
 def _plot(claim: Claim, sizes: Array, fitted: Anchors, units: str) -> None:
     from yolocli.media.charts import chart
+    from yolocli.media.images import write_image
 
     shown, count = sizes[:: len(sizes) // 20_000 + 1], len(fitted.sizes)
     colours = np.array([f"C{number}" for number in range(count)])
     nearest = shape_iou(fitted.sizes, shown).argmax(axis=0)
     dot = 7 if len(shown) < 3000 else 3
-    with chart(claim, claim.path, (7.2, 6.4)) as (axes,):
+    with chart(partial(write_image, claim, claim.path), (7.2, 6.4)) as (axes,):
         for number, (w, h) in enumerate(fitted.sizes.tolist()):
             own = shown[nearest == number].T
             axes.plot(

@@ -1,8 +1,8 @@
-"""Copies of one picture, and the leaks between splits that they cause."""
+"""Files with the same bytes. Finding them is cheap enough for any command that uses splits."""
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,7 +17,8 @@ def check_splits(dataset: Dataset) -> Iterator[Finding]:
     """Find images in two splits, whether listed twice or copied."""
     if len(dataset.splits) < 2:
         return
-    for first, *copies in group_copies(dataset.images):
+    for group in group_copies(dataset.images):
+        first, *copies = (dataset.images[number] for number in group)
         splits = sorted({split for image in (first, *copies) for split in image.splits})
         if len(splits) > 1:
             also = "".join(f"; the same as {image.path}" for image in copies[:2])
@@ -37,22 +38,24 @@ def warn_of_leaks(dataset: Dataset, only_copies: bool = False) -> None:
         warn(f"{summary(leaks)} Scores on them are too high.")
 
 
-def group_copies(images: list[LabeledImage]) -> list[list[LabeledImage]]:
-    """Group the images whose files have the same bytes. Each test is dearer than the last."""
+def group_copies(images: Sequence[LabeledImage]) -> list[list[int]]:
+    """Group the places of the images whose files have the same bytes, in order.
+
+    Each test is dearer than the last.
+    """
     tests: list[Callable[[str], object]] = [
         os.path.getsize,
         lambda path: hash(read_start(path, 4096)),
         lambda path: digest([Path(path)]),
     ]
-    groups = [images]
+    groups = [list(range(len(images)))] if images else []
     for test in tests:
         finer = defaultdict(list)
-        for number, group in enumerate(groups):
-            for image in group:
-                key: object = id(image), None
+        for group in groups:
+            for number in group:
+                key: object = number, None
                 with suppress(OSError):
-                    key = test(image.path or "") if len(group) > 1 else key
-                finer[number, key].append(image)
+                    key = test(images[number].path or "") if len(group) > 1 else key
+                finer[group[0], key].append(number)
         groups = list(finer.values())
-    place = {id(image): number for number, image in enumerate(images)}
-    return sorted(groups, key=lambda group: place[id(group[0])])
+    return sorted(groups)

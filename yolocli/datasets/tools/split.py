@@ -1,17 +1,19 @@
 """Writing the lists of a new training and validation split."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from yolocli.core.errors import StrPath, YoloError, some, warn
+from yolocli.core.errors import StrPath, UsageError, YoloError, check_share, counted, some, warn
 from yolocli.core.observer import note
-from yolocli.core.report import Report
+from yolocli.core.report import OPTIONAL, Report
 from yolocli.datasets.dataset import Dataset, LabeledImage
 from yolocli.datasets.discovery.descriptions import image_list
 from yolocli.datasets.findings import report
 from yolocli.datasets.paths import canonical_split, is_split_folder
 from yolocli.datasets.reading import DatasetLike, open_dataset
-from yolocli.datasets.tools.partition import check_share, partition
+from yolocli.datasets.tools.duplicates import review
+from yolocli.datasets.tools.kinship import COPIES, Kinship, folder_of, for_splitting
+from yolocli.datasets.tools.partition import hold_out
 from yolocli.datasets.tools.split_lists import point_data_files_at
 from yolocli.storage.outputs import check_outputs
 from yolocli.storage.writer import claim_folder
@@ -29,6 +31,7 @@ class Side(Report):
 class SplitReport(Report):
     train: Side
     valid: Side
+    test: Side | None = field(default=None, metadata=OPTIONAL)
 
 
 def split_dataset(
@@ -36,6 +39,8 @@ def split_dataset(
     output: StrPath | None = None,
     *,
     valid: float = 0.2,
+    test: float | None = None,
+    by_folder: bool = False,
     seed: int = 0,
     force: bool = False,
 ) -> SplitReport:
@@ -43,50 +48,86 @@ def split_dataset(
 
     A `Dataset` that was read before keeps its old splits. Read it again to get the new ones.
     """
-    check_share(valid)
+    check_share("--valid", valid)
+    check_share("--test", test)
+    if valid + (test or 0) >= 1:
+        raise UsageError("--valid and --test together leave nothing to train on.")
     dataset = open_dataset(dataset)
     report(dataset.findings, told=dataset.told)
     source = Path(dataset.source.path)
-    sides = partition(_images_to_deal(dataset), valid, seed)
     folder = Path(output or (source if source.is_dir() else source.parent))
     with claim_folder(folder) as claim:
-        files = _list_files(folder)
+        files = _list_files(folder, ("train", "valid", "test") if test else ("train", "valid"))
         # A folder's own lists are what this is for, but a list that was named is an input.
         inputs = [] if source.is_dir() else [str(source), *dataset.files]
         check_outputs(files.values(), lambda: inputs, force)
-        for file, side in zip(files.values(), sides, strict=True):
+        sides = _divide(dataset, valid, test, by_folder, seed)
+        for name, file in files.items():
             with claim.open(file, durable=True) as stream:
-                stream.write(image_list(side))
+                stream.write(image_list(sides[name]))
         point_data_files_at(claim, files)
 
-    class_ids = [[label.class_id for image in side for label in image.labels] for side in sides]
-    if one_sided := sorted(set(class_ids[0]) ^ set(class_ids[1])):
-        warn(f"too rare to be on both sides: {some([dataset.names[n] for n in one_sided], 20)}.")
+    ids = {
+        name: [b.class_id for image in side for b in image.labels] for name, side in sides.items()
+    }
+    present = list(map(set, ids.values()))
+    if lacking := sorted(set.union(*present) - set.intersection(*present)):
+        where = "in every split" if test else "on both sides"
+        warn(f"too rare to be {where}: {some([dataset.names[n] for n in lacking], 20)}.")
     return SplitReport(
         *(
-            Side(str(file), len(side), len(ids), len(set(ids)))
-            for file, side, ids in zip(files.values(), sides, class_ids, strict=True)
+            Side(str(file), len(sides[n]), len(ids[n]), len(set(ids[n])))
+            for n, file in files.items()
         )
     )
 
 
-def _images_to_deal(dataset: Dataset) -> list[LabeledImage]:
-    """Leave out a test set, which could never be used again once it had gone into training."""
-    tests = [name for name in dataset.splits if canonical_split(name) == "test"]
-    if len(tests) == len(dataset.splits):
-        tests = []
-    elif tests:
-        note(f"The {tests[0]} split is left out, so that it stays unseen.")
-    images = [each for each in dataset.images if each.path and set(each.splits).isdisjoint(tests)]
+def _divide(
+    dataset: Dataset, valid: float, test: float | None, by_folder: bool, seed: int
+) -> dict[str, list[LabeledImage]]:
+    images = sorted((image for image in dataset.images if image.path), key=lambda i: i.name)
     if not images:
         problem = "no images were found to list. Say where they are with --images."
         raise YoloError(problem, dataset.source.path)
-    return images
+    kin, together = for_splitting(images), folder_of if by_folder else None
+    rest = set(range(len(images))) - (set() if test else _old_test_set(dataset, kin))
+    total, homes = len(rest), dict.fromkeys(rest, "train")
+    for name, share in ("test", test), ("valid", valid):
+        if share:
+            held = hold_out(kin, sorted(rest), min(share * total / len(rest), 0.99), seed, together)
+            homes |= dict.fromkeys(held, name)
+            rest -= held
+
+    dealt = [replace(i, splits=(homes[n],) if n in homes else ()) for n, i in enumerate(images)]
+    if leaks := sum(each.kind == "leak" for each in review(replace(kin, images=dealt))[1]):
+        warn(
+            f"the pictures are too alike to part them all: {counted(leaks, 'held-out image')} "
+            "will score too well. Add pictures from other scenes or times."
+        )
+    sides: dict[str, list[LabeledImage]] = {}
+    home_of = {images[number].name: home for number, home in homes.items()}
+    for image in dataset.images:
+        if home := home_of.get(image.name):
+            sides.setdefault(home, []).append(image)
+    return sides
 
 
-def _list_files(folder: Path) -> dict[str, Path]:
+def _old_test_set(dataset: Dataset, kin: Kinship) -> set[int]:
+    """Return a test set and its copies. It could never be used again once it was trained on."""
+    tests = [name for name in dataset.splits if canonical_split(name) == "test"]
+    if len(tests) in (0, len(dataset.splits)):
+        return set()
+    unseen = {n for n, image in enumerate(kin.images) if not set(image.splits).isdisjoint(tests)}
+    pairs = (link[:2] for link in kin.links if link.relation in COPIES)
+    copies = {number for pair in pairs if not unseen.isdisjoint(pair) for number in pair} - unseen
+    also = f", with {counted(len(copies), 'other image')} like its own" if copies else ""
+    note(f"The {tests[0]} split is left out{also}, so that it stays unseen.")
+    return unseen | copies
+
+
+def _list_files(folder: Path, names: tuple[str, ...]) -> dict[str, Path]:
     """An existing val.txt is the one to replace, or it would stay in effect beside valid.txt."""
-    files = {name: folder / f"{name}.txt" for name in ("train", "valid")}
+    files = {name: folder / f"{name}.txt" for name in names}
     for path in sorted(folder.glob("*.txt")):
         if is_split_folder(path.stem) and canonical_split(path.stem) in files:
             files[canonical_split(path.stem)] = path

@@ -24,7 +24,7 @@ def point_data_files_at(claim: Claim, lists: dict[str, Path]) -> None:
         changes = {
             key: os.path.join(home, path.name)
             for key, path in lists.items()
-            if not _names(settings.get(key, ""), file, path)
+            if key != "test" and not _names(settings.get(key, ""), file, path)
         }
         if changes and file.name in written:
             claim.write(file, _rewritten(file, changes))

@@ -95,7 +95,7 @@ class ClusterDetector:
     def settings(self) -> dict[str, Any]:
         return self._detector.settings | {"precision": self._precision}
 
-    def for_scoring(self, threshold: float) -> Self:
+    def for_scoring(self, threshold: float | None) -> Self:
         twin = copy(self)
         twin._detector = self._detector.for_scoring(threshold)
         return twin

@@ -115,7 +115,7 @@ def _run(
     names, tally, started = ready.model.description.names, _Tally(), time.perf_counter()
     blurred, kept_classes = plan.blurred(names), ready.settings["classes"]
     # What must be blurred is looked for even if it is not to be reported.
-    searcher = ready.for_scoring(ready.settings["threshold"]) if blurred else ready
+    searcher = ready.for_scoring(None) if blurred else ready
 
     def finish(task: Task, seen: Sighting) -> Outcome | YoloError:
         found = seen.boxes.clipped(*seen.size)

@@ -28,6 +28,7 @@ FORMAT = 1
 # The settings that files from 0.1.0 do not name.
 _UNNAMED = {
     "interpolation": "darknet",
+    "class_thresholds": None,
     "agnostic": False,
     "precision": "fp32",
     "blur": None,

@@ -22,7 +22,7 @@ from yolocli.jobs.sinks.timeline import Destinations, Timeline
 from yolocli.jobs.video.journal import Journal
 from yolocli.jobs.video.pictures import Pictures, Sink
 from yolocli.jobs.video.sources import Videos, list_videos
-from yolocli.jobs.video.watching import Watcher
+from yolocli.jobs.video.watching import Watcher, tracker_for
 from yolocli.media.video.player import PlayerClosed
 from yolocli.media.video.source import Span, VideoSource
 from yolocli.storage.files import digest, optional_path
@@ -144,9 +144,7 @@ def process_video(
                 pictures.check_stills(stem, bool(blurred), force)
         if journal:
             stack.enter_context(journal.writing())
-        new_tracker = (
-            partial(Tracker, threshold=ready.threshold, **rules) if track else lambda: None
-        )
+        new_tracker = partial(tracker_for, ready, **rules) if track else lambda: None
         watcher = Watcher(ready, blurred, skip_still, plain)
         timeline = Timeline(stack, where, claims, journal.earlier if journal else None)
         job = _Job(videos, watcher, new_tracker, pictures, timeline, journal, on_frame)

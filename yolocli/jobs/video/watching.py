@@ -5,6 +5,7 @@ from contextlib import closing
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from typing import Any
 
 import av
 import numpy as np
@@ -37,7 +38,7 @@ class Watcher:
         """Yield what is in each frame. A damaged video gives all that it can, and then raises."""
         detector, size, overlay, frames = self.detector, None, None, 0
         # What must be blurred is tracked apart, so that it is hidden even if it is not reported.
-        hider = Tracker(threshold=detector.threshold, by_class=True) if self.blurred else None
+        hider = tracker_for(detector, by_class=True) if self.blurred else None
         with closing(self._detections(video, tracker, audio)) as detections:
             for frame, found in detections:
                 frames += 1
@@ -69,8 +70,8 @@ class Watcher:
         detector, stillness = self.detector, Stillness() if self.skip_still else None
         if tracker or self.blurred:
             detector = copy(detector)
-            lowest = min(detector.threshold, tracker.threshold) if tracker else detector.threshold
-            detector.threshold = weakest(lowest)
+            lowest = min(detector.selection.lowest, tracker.threshold if tracker else 1)
+            detector.threshold, detector.class_thresholds = weakest(lowest), None
             detector.classes = detector.classes and [*detector.classes, *self.blurred]
 
         def frames() -> Iterator[tuple[Frame, bool]]:
@@ -89,7 +90,7 @@ class Watcher:
     def _wanted(self, boxes: Boxes, with_weak: bool) -> Boxes:
         classes = self.detector.classes
         boxes = boxes if classes is None else boxes.of_classes(classes)
-        return boxes if with_weak else boxes[boxes.score > self.detector.threshold]
+        return boxes if with_weak else self.detector.selection.strong(boxes)
 
     def _hidden(self, hider: Tracker, result: Result) -> Array:
         found = hider.update(replace(result, boxes=result.boxes.of_classes(self.blurred)))
@@ -102,6 +103,13 @@ class Watcher:
         boxes = result.boxes[: 0 if self.plain else None].scaled(*scale)
         blurred = None if hidden is None else hidden * (scale * 2)
         return painted(frame, size, boxes, result.names, None if self.plain else marks, blurred)
+
+
+def tracker_for(detector: Detector, **rules: Any) -> Tracker:
+    """Make a tracker whose tracks begin with the boxes that this detector would report."""
+    return Tracker(
+        threshold=detector.threshold, class_thresholds=detector.class_thresholds, **rules
+    )
 
 
 def _pixels(frame: Frame, hidden: Array | None) -> Pixels:

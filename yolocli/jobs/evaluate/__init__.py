@@ -1,0 +1,1 @@
+"""Scoring models, or their saved detections, on a dataset."""
