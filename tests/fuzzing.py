@@ -18,7 +18,25 @@ from contextlib import chdir
 from itertools import count
 from pathlib import Path
 
-from labelsets import CAT, CAT_LINE, DOG, DOG_LINE, IMAGE, coco, make, run, xml
+from labelsets import (
+    CAT,
+    CAT_BOX,
+    CAT_CSV,
+    CAT_LINE,
+    CAT_REGION,
+    CAT_SHAPE,
+    DOG,
+    DOG_LINE,
+    IMAGE,
+    coco,
+    cvat,
+    labelme,
+    make,
+    run,
+    task,
+    xml,
+    zipped,
+)
 from oracle.cases import HEAD_CASES, LAYER_CASES
 
 WORDS = [
@@ -75,6 +93,21 @@ KINDS = {
         "c.json",
         {"a.jpg": IMAGE, "c.json": coco({"a.jpg": [CAT, DOG]})},
         [*LABELS, "convert . --to darknet -o other"],
+    ),
+    "labelme": ("a.json", {"a.jpg": IMAGE, "a.json": labelme(CAT_SHAPE)}, LABELS),
+    "cvat": ("c.xml", {"a.jpg": IMAGE, "c.xml": cvat(CAT_BOX)}, LABELS),
+    "label-studio": ("t.json", {"a.jpg": IMAGE, "t.json": [task(CAT_REGION)]}, LABELS),
+    "tensorflow": ("t.csv", {"a.jpg": IMAGE, "t.csv": CAT_CSV}, LABELS),
+    "oid": ("a.txt", {"a.jpg": IMAGE, "a.txt": "Tabby cat 20.5 10 120 60\n"}, LABELS),
+    "zip": ("d.zip", {"d.zip": zipped({"a.xml": xml(CAT)})}, ["convert d.zip --to coco -o -"]),
+    "csv": (
+        "p.json",
+        DARKNET
+        | {
+            "p.json": "path,width,height,class_id,name,score,x1,y1,x2,y2\n"
+            "a.jpg,200,100,0,cat,0.9,1,2,30,40\n"
+        },
+        SCORE,
     ),
     "records": (
         "p.json",

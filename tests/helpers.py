@@ -1,8 +1,10 @@
 """What several test files share."""
 
 import json
+import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -87,3 +89,20 @@ def stand_in_for_the_gpu(monkeypatch):
     monkeypatch.setattr(
         devices, "open_cuda_session", lambda path, *_: open_session(path, session_options(1))
     )
+
+
+@contextmanager
+def browser():
+    """Yield a page in Chromium. It fails the test if it has an error, or opens a dialog."""
+    if not (program := shutil.which("chromium")):
+        pytest.skip("needs chromium")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        page, faults = playwright.chromium.launch(executable_path=program).new_page(), []
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("pageerror", faults.append)
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.set_default_timeout(20_000)
+        yield page
+    assert not faults

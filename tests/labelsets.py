@@ -1,9 +1,12 @@
 """Writing small datasets by hand, and reading results back without yolocli."""
 
+import io
 import json
+import zipfile
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 from click.testing import CliRunner
 from PIL import Image
 from seeded import seeded_pixels
@@ -111,3 +114,60 @@ def write_stand_in(root):
             ("Platelets", 9, 70, 9 + n, 80),
         )
         make(root, {f"Annotations/cell{n}.xml": xml(*boxes, filename=f"cell{n}.jpg")})
+
+
+def labelme(*shapes, image="a.jpg"):
+    """Each shape is a label, a type, its points, and any further keys."""
+    keys = "label", "shape_type", "points"
+    listed = [dict(zip(keys, shape, strict=False)) | dict(*shape[3:]) for shape in shapes]
+    return {"shapes": listed, "imagePath": image, "imageWidth": 200, "imageHeight": 100}
+
+
+def cvat(shapes, labels=("dog", "cat")):
+    declared = "".join(f"<label><name>{name}</name></label>" for name in labels)
+    return (
+        f"<annotations><version>1.1</version><meta><job><labels>{declared}</labels></job></meta>\n"
+        f'<image id="0" name="a.jpg" width="200" height="100">{shapes}</image></annotations>'
+    )
+
+
+def region(**value):
+    return {"original_width": 200, "original_height": 100, "value": value}
+
+
+def task(*regions, image="/data/upload/1/a.jpg", **more):
+    return {"data": {"image": image}, "annotations": [{"result": list(regions)}]} | more
+
+
+CAT_REGION = region(x=10, y=10, width=50, height=50, rectanglelabels=["cat"])
+CAT_BOX = '<box label="cat" xtl="20" ytl="10" xbr="120" ybr="60"/>'
+CAT_CSV = "filename,width,height,class,xmin,ymin,xmax,ymax\na.jpg,200,100,cat,20,10,120,60\n"
+CAT_SHAPE = "cat", "rectangle", [[20, 10], [120, 60]]
+
+
+def scene(seed, shift=0):
+    """A picture with detail of all sizes, as a photograph has. A camera can pan across it."""
+    random = np.random.default_rng(seed)
+    layers = (
+        Image.fromarray(random.integers(0, 256, (rows, 4 * rows, 3), np.uint8)).resize(
+            (960, 240), 3
+        )
+        for rows in (3, 6, 12, 24)
+    )
+    pixels = np.mean([np.asarray(layer) for layer in layers], axis=0)
+    return Image.fromarray(pixels[:, shift : shift + 320].astype(np.uint8))
+
+
+def photographs(root, pictures, line=CAT_LINE):
+    """Save pictures by their names, each with a Darknet label."""
+    for name, picture in pictures.items():
+        make(root, {f"{name}.txt": line, "obj.names": "cat\ndog\n"})
+        picture.save(root / f"{name}.jpg", quality=90)
+    return root
+
+
+def zipped(files, method=zipfile.ZIP_STORED):
+    with zipfile.ZipFile(stream := io.BytesIO(), "w", method) as archive:
+        for name, content in files.items():
+            archive.writestr(zipfile.ZipInfo(name), content, method)
+    return stream.getvalue()

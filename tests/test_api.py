@@ -23,7 +23,7 @@ FUNCTIONS = {
     "video": (yolocli.process_video, yolocli.Detector),
     "track": (yolocli.track,),
     "convert": (yolocli.write_dataset,),
-    "check": (yolocli.check_dataset,),
+    "check": (yolocli.check_dataset, yolocli.Detector),
     "split": (yolocli.split_dataset,),
     "anchors": (yolocli.fit_anchors,),
     "eval": (yolocli.evaluate, yolocli.Detector),

@@ -137,7 +137,7 @@ def test_ctrl_c_is_not_lost_in_a_library_that_swallows_it(model, tmp_path):
     "line",
     [
         "detect . -m a.cfg --model b.cfg",
-        "eval . --predictions a.jsonl --predictions b.jsonl",
+        "eval . --plots a --plots b",
         "video a.mp4 --threshold 0.3 --threshold=0.4",
         "convert --to voc --link --copy",
     ],

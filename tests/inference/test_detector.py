@@ -1,12 +1,13 @@
 """The Python API, and how a model's files are found."""
 
+import json
 import shutil
 
 import cv2
 import numpy as np
 import pytest
 from helpers import records, write_cfg, yolocli
-from labelsets import make
+from labelsets import make, run
 from oracle.cases import conv, net
 from PIL import Image
 from seeded import seeded_pixels
@@ -255,3 +256,18 @@ def test_opencvs_interpolation_is_its_exact_linear_resize_of_the_bytes(resize, m
     np.testing.assert_array_equal(found.score, expected.score)
     np.testing.assert_allclose(found.xyxy, 3 * expected.xyxy, atol=1e-3)
     assert found.score[0] != plain.detect(large).boxes.score[0]
+
+
+@pytest.mark.parametrize("tile", [(), ("--tile-size", 64)])
+def test_each_class_can_have_its_own_threshold(model, photos, tile):
+    Image.fromarray(seeded_pixels(120, 90)).save(photos / "a.png")
+
+    def found(*options):
+        done = run("detect", photos / "a.png", "-m", model, *tile, *options)
+        assert done.exit_code == 0, done.stderr
+        return json.loads(done.stdout)["detections"]
+
+    limits, everything = {"cat": 0.2, "dog": 0.3, "traffic light": 0.5}, found("--threshold", 0.2)
+    expected = [each for each in everything if each["score"] > limits[each["name"]]]
+    assert found("--threshold", 0.3, "--class-threshold", "CAT=0.2,traffic light=0.5") == expected
+    assert found("--threshold", 0.3) != expected != everything

@@ -12,29 +12,7 @@ from labelsets import CAT, CAT_LINE, DOG, DOG_LINE, IMAGE, coco, make, run, xml
 from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
-
-FAR = (0, 70, 15, 95)
-
-
-def record(path, *found):
-    """Each detection is (score, name, x1, y1, x2, y2)."""
-    detections = [
-        {"class_id": 0, "name": name, "score": score, "box": box} for score, name, *box in found
-    ]
-    return json.dumps({"path": path, "width": 200, "height": 100, "detections": detections}) + "\n"
-
-
-def evaluate(*arguments):
-    done = run("eval", *arguments)
-    assert done.exit_code == 0, done.stderr
-    return json.loads(done.stdout) | {"said": done.stderr}
-
-
-def score(folder, files, found, *options):
-    make(folder / "set", files)
-    return evaluate(
-        folder / "set", "--predictions", make(folder, {"p.jsonl": found}) / "p.jsonl", *options
-    )
+from scoring import FAR, evaluate, record, score
 
 
 @pytest.mark.parametrize(
@@ -314,7 +292,7 @@ def test_min_map_plots_and_worst_images(tmp_path):
         "(nothing),1,0,0",
     ]
     assert all(Image.open(path).width > 400 for path in tmp_path.glob("out/*.png"))
-    assert sorted(path.name for path in (tmp_path / "worst").iterdir()) == ["01-a.jpg", "02-c.jpg"]
+    assert sorted(path.name for path in (tmp_path / "worst").iterdir()) == ["01-c.jpg", "02-a.jpg"]
     done = run(
         "eval",
         tmp_path / "set",

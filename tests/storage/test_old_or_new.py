@@ -23,6 +23,9 @@ COMMANDS = {
     "convert to another format": ("convert d -o out --force", "--to voc", "--to bbox --copy"),
     "convert to one file": ("convert d --to coco -o out.json --force", "", "--drop cat"),
     "check": ("check d --draw out --force", "", "--names other.names"),
+    "check as a page": ("check d --report out.html --force", "", "--names other.names"),
+    "merge": ("convert d d/0.txt --to cvat -o out --force", "", "--drop cat"),
+    "eval's rows": (f"eval d {MODEL} --mistakes out.csv --force", "", "--threshold 0.9"),
     "anchors": (
         "anchors d -m m/case.cfg -o a.cfg --plot p.png --force",
         "--size 128",

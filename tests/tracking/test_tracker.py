@@ -160,3 +160,13 @@ def test_memory_does_not_grow_with_the_video(make):
 
     deque(tracker.follow(frames()), maxlen=0)
     assert counts[1] - counts[0] < 600  # That much is the frames that wait.
+
+
+def test_only_a_score_above_its_classs_threshold_begins_a_track():
+    things = [
+        thing(100, 100, "car", 0.6),
+        thing(300, 100, "truck", 0.2),
+        thing(500, 100, "person", 0.6),
+    ]
+    results, _ = follow(Tracker(class_thresholds={0: 0.7, 1: 0.1}), film([things] * 40))
+    assert {found.name for found in results[-1].detections} == {"truck", "person"}

@@ -16,10 +16,18 @@ from yolocli.storage.writer import claim_file
 
 torch = pytest.importorskip("torch", reason="needs the train extra")
 
+from collections import Counter
+
+from labelsets import photographs, scene
+
+from yolocli import read_dataset
 from yolocli.compiler.module import Module, _batch_norm
+from yolocli.datasets.tools.kinship import identical
+from yolocli.training import plan
 from yolocli.training.augment import Augmenter
 from yolocli.training.learner import Learner
 from yolocli.training.loss import Loss
+from yolocli.training.recipe import Recipe
 from yolocli.training.start import initial_arrays
 from yolocli.training.targets import NEUTRAL, Assigner
 
@@ -172,3 +180,12 @@ def test_a_new_head_keeps_boxes_objectness_and_known_classes(tmp_path):
     np.testing.assert_array_equal(after[:, [0, 1, 2, 3, 4, 6]], before[:, [0, 1, 2, 3, 4, 7]])
     np.testing.assert_array_equal(start[new.stored[4]], arrays[old.stored[4]])
     assert 0 < np.abs(after[:, 5]).max() < 0.1
+
+
+def test_the_hold_out_keeps_near_copies_together_but_can_repeat_an_older_division(tmp_path):
+    pictures = {f"{name}{n}": scene(n).reduce(len(name)) for n in range(10) for name in ("a", "bb")}
+    dataset = read_dataset(photographs(tmp_path, pictures))
+    _, valid = plan.divide(dataset, Recipe())
+    assert sorted(Counter(image.name[-1] for image in valid.images).values()) == [2, 2]
+    _, older = plan.divide(dataset, Recipe(), identical)
+    assert [image.name for image in older.images] == ["a0", "bb4", "bb6", "bb8"]  # As 0.1.0 has it.

@@ -9,7 +9,7 @@ from yolocli.cli.options import DATASET_HELP, FORCE, REPORT_FORMAT
 from yolocli.cli.terminal import print_report, print_table, say
 from yolocli.cli.values import PATH_OR_DASH, one_of
 from yolocli.core.errors import some
-from yolocli.datasets.formats import READABLE
+from yolocli.datasets.formats import WRITABLE
 from yolocli.datasets.source import DatasetSource
 
 if TYPE_CHECKING:
@@ -32,8 +32,8 @@ def _renames(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...])
 
 
 @command(
-    options.dataset(default="."),
-    option("--to", "The format to write.", one_of(READABLE), required=True),
+    options.dataset(several=True),
+    option("--to", "The format to write.", one_of(WRITABLE), required=True),
     option("-o --output", "A folder, or a file for one file.", PATH_OR_DASH, "converted-FORMAT"),
     option("--link image_files", "Link the images.  [default]", flag_value="link", default="link"),
     option("--copy image_files", "Copy them.", flag_value="copy"),
@@ -48,6 +48,8 @@ def _renames(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...])
     option("--drop A,B", "Drop these classes.", str, multiple=True, callback=values.class_list),
     options.CLASSES,
     option("--drop-difficult", "Drop difficult objects and crowds."),
+    option("--drop-repeats", "Drop boxes that repeat another of their image."),
+    option("--drop-unreadable", "Drop images that are damaged or missing."),
     option("--decimals", "Keep fractions of a pixel in VOC xml."),
     option(
         "--convention",
@@ -60,21 +62,22 @@ def _renames(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...])
     epilog=DATASET_HELP,
 )
 def convert(
-    dataset: DatasetSource, to: str, output: str | None, form: str, **arguments: Any
+    dataset: list[DatasetSource], to: str, output: str | None, form: str, **arguments: Any
 ) -> None:
-    """Convert labels among Darknet, VOC, BBox-Label-Tool and COCO.
+    """Convert labels to another format, or merge datasets.
 
-    With no DATASET, it reads the working directory.
+    Several datasets are merged by class name. With none, it reads the working directory.
 
     \b
     Examples:
         yolocli convert --from voc --to darknet
         yolocli convert export/ --to coco -o all.json --rename kitten=cat
+        yolocli convert cats/ dogs.zip --to ultralytics -o pets/
         yolocli convert a.xml --to darknet --names obj.names > a.txt
     """
     from yolocli.datasets.discovery.layout import is_label_file
 
-    if output == "-" or (output is None and is_label_file(dataset.path)):
+    if output == "-" or (output is None and not dataset[1:] and is_label_file(dataset[0].path)):
         yolocli.write_dataset(dataset, terminal.Stdout(), format=to, **arguments)
     else:
         print_report(yolocli.write_dataset(dataset, output, format=to, **arguments), form, _print)

@@ -10,7 +10,7 @@ from yolocli.cli import options, terminal
 from yolocli.cli.command import command, option
 from yolocli.cli.options import FORCE
 from yolocli.cli.values import FOLDER, PATH_OR_DASH, one_of
-from yolocli.datasets.formats import FORMATS
+from yolocli.datasets.formats import FOR_DETECTIONS
 
 if TYPE_CHECKING:
     from yolocli.inference.survey import FileDetector
@@ -31,7 +31,7 @@ def _shard(text: str) -> tuple[int, int]:
     option(
         "--format form",
         "The results' form.",
-        one_of(["table", "jsonl", "csv", *FORMATS]),
+        one_of(["table", "jsonl", "csv", *FOR_DETECTIONS]),
         "by the suffix of -o; else table on a terminal; else jsonl",
     ),
     option("-o --output", "A file, or a folder for formats with a file per image.", PATH_OR_DASH),

@@ -110,9 +110,13 @@ def _models(models: tuple[str, ...], weights: tuple[Path, ...]) -> dict[str, dic
     pairs = list(zip_longest(models or [None], weights, fillvalue=None))
     if not models[1:] and weights:
         pairs = [(models[0] if models else None, each) for each in weights]
+    from yolocli.models.locate import usual_model
+
     by_weights = len(set(weights)) == len(pairs)
     return {
-        str(file) if by_weights else " ".join(map(str, filter(None, (name, file)))) or "model": {
+        str(file)
+        if by_weights
+        else " ".join(map(str, filter(None, (name, file)))) or usual_model(): {
             "model": name,
             "weights": file,
         }

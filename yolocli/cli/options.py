@@ -79,23 +79,31 @@ REPORT_FORMAT = option(
 )
 
 DATASET_HELP = (
-    "DATASET is a folder of Darknet, VOC, BBox-Label-Tool or COCO labels, a .data or .yaml file, "
-    "a list of images, or one label file."
+    "DATASET is a folder or a zip of labels in any format that --from lists, a .data or .yaml "
+    "file, a list of images, or one label file."
 )
 
 
-def dataset(names: str = "--names", **argument: Any) -> Group:
-    """Declare DATASET, and the options for reading it. `names` is that for its class list."""
+def dataset(names: str = "--names", several: bool = False) -> Group:
+    """Declare DATASET, and the options for reading it. `names` is that for its class list.
 
-    def source(path: Path, list_file: Path | None, **reading: Any) -> DatasetSource:
-        return DatasetSource(path, names=list_file, **reading)
+    With `several`, the command gets a list, and by default the working directory.
+    """
+
+    def source(path: Any, list_file: Path | None, **reading: Any) -> object:
+        def each(path: Path) -> DatasetSource:
+            return DatasetSource(path, names=list_file, **reading)
+
+        if several and path[1:] and reading["images"]:
+            raise click.UsageError("--images is for one dataset. Convert each on its own first.")
+        return list(map(each, path or [Path()])) if several else each(path)
 
     parameters = [
         click.Argument(
             ["path"],
-            metavar="[DATASET]" if argument else "DATASET",
+            metavar="[DATASET]..." if several else "DATASET",
             type=values.ANY_PATH,
-            **argument,
+            nargs=-1 if several else 1,
         ),
         option("--from format", "The labels' format.", one_of(READABLE), "detected"),
         option(

@@ -9,7 +9,7 @@ from yolocli.cli import options, terminal
 from yolocli.cli.command import command, option
 from yolocli.cli.options import FORCE
 from yolocli.cli.values import ANY_PATH, COUNT, FILE, FOLDER, PATH_OR_DASH, one_of, seconds
-from yolocli.datasets.formats import PER_IMAGE, READABLE
+from yolocli.datasets.formats import FOR_FRAMES
 
 if TYPE_CHECKING:
     from yolocli.inference.detector import Detector
@@ -43,7 +43,7 @@ if TYPE_CHECKING:
     option(
         "--save-format",
         "The format of those labels.",
-        one_of(name for name in READABLE if name in PER_IMAGE),
+        one_of(FOR_FRAMES),
         default="darknet",
     ),
     option("--timeout TIME", "Count a stream as stalled after this long.", seconds, default="10"),

@@ -44,6 +44,11 @@ def defused(text: str, prefix: str) -> str:
     return prefix + text if text.startswith(_FORMULA_STARTS) else text
 
 
+def restored(cell: str) -> str:
+    """Take off the apostrophe that `defused` put before a name."""
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
+
+
 def csv_line(cells: Sequence[object]) -> str:
     # Written with its default CRLF, the csv module quotes both characters wherever they occur.
     text = io.StringIO()

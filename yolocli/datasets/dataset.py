@@ -4,10 +4,11 @@ Labels are plain tuples, so that converting them needs no numpy. `LabeledImage.b
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
+from functools import partial
 from operator import attrgetter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from yolocli.core.errors import counted
 from yolocli.datasets.findings import Finding
@@ -17,9 +18,6 @@ from yolocli.storage.sources import IMAGE_SUFFIXES
 
 if TYPE_CHECKING:
     from yolocli.core.boxes import Boxes
-
-# Makes a Label from all its fields at a third of the cost of calling the class.
-_new = tuple.__new__
 
 
 class Label(NamedTuple):
@@ -40,7 +38,11 @@ class Label(NamedTuple):
     line: int = 0  # In the label file, where that has lines.
 
     def moved(self, x1: float, y1: float, x2: float, y2: float) -> Label:
-        return _new(Label, (self[0], x1, y1, x2, y2, *self[5:]))
+        return label_of((self[0], x1, y1, x2, y2, *self[5:]))
+
+
+# Makes a Label from a tuple of all its fields, at a third of the cost of calling the class.
+label_of: Callable[[tuple[object, ...]], Label] = partial(tuple.__new__, Label)
 
 
 @dataclass(slots=True)
@@ -55,14 +57,15 @@ class LabeledImage:
     source: str | None = None  # The label file, if there is one.
     file_name: str = ""  # What the labels call the image.
     splits: tuple[str, ...] = ()
-    coco_id: int | str | None = None
+    coco_id: int | str | None = None  # Its id, if its label file holds many images.
 
     def __repr__(self) -> str:
         return f"<LabeledImage {self.name}: {counted(len(self.labels), 'box')}>"
 
-    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+    def __reduce__(self) -> tuple[Callable[..., LabeledImage], tuple[object, ...]]:
         # Helper processes send thousands of these, and the default way is several times slower.
-        return LabeledImage, _all_fields(self)
+        name, labels, *rest = _all_fields(self)
+        return _rebuilt, (name, list(map(tuple, labels)), *rest)
 
     @property
     def suffix(self) -> str:
@@ -95,6 +98,10 @@ class LabeledImage:
 
 
 _all_fields = attrgetter(*(each.name for each in fields(LabeledImage)))
+
+
+def _rebuilt(name: str, labels: list[tuple[object, ...]], *rest: Any) -> LabeledImage:
+    return LabeledImage(name, list(map(label_of, labels)), *rest)
 
 
 class ClassNumbers(dict[str, int]):
@@ -130,6 +137,7 @@ class Dataset:
     source: DatasetSource = field(default_factory=lambda: DatasetSource(""))
     measured: bool = False  # The sizes have been taken from the images.
     as_read: AsRead | None = None  # Set once the user holds it, and may edit it.
+    unpacked: tuple[object, ...] = ()  # These keep the temporary copies of zips on the disk.
 
     def __repr__(self) -> str:
         counts = len(self.images), sum(self.box_counts()), len(self.names)
@@ -166,7 +174,7 @@ def renumber(images: list[LabeledImage], new_ids: Sequence[int | None]) -> None:
         return
     for image in images:
         image.labels = [
-            _new(Label, (class_id, *label[1:]))
+            label_of((class_id, *label[1:]))
             for label in image.labels
             if (class_id := new_ids[label[0]]) is not None
         ]

@@ -36,6 +36,12 @@ KINDS: dict[str, tuple[Severity, str]] = {
     "tracked": ("note", "Boxes with a score and a track's number, which was left out"),
     "rotated": ("note", "Turned boxes, which were read as the upright boxes that enclose them"),
     "keypoints": ("note", "Boxes with keypoints, which were left out"),
+    "shapes": ("note", "Points, lines, tags and other marks with no box, which were left out"),
+    "not-done": ("note", "Tasks that were skipped or have no annotation, which were left out"),
+    "versions": (
+        "note",
+        "Tasks with several annotations, of which the ground truth or else the latest was read",
+    ),
     "parts": ("note", "Objects with <part> boxes, which are not objects and were left out"),
     "masks": ("note", "Files with segmentation masks, which were left out"),
     "score-last": (
@@ -62,6 +68,7 @@ KINDS: dict[str, tuple[Severity, str]] = {
         "fault",
         "Images with no record among the detections, whose objects count as missed",
     ),
+    "also": ("note", "Labels in another format, which were passed over (see --from)"),
     "twin": ("note", "Images with the stem of one that a list names, which were ignored"),
     "ignored": ("note", "Files that are not labels, and were ignored"),
 }

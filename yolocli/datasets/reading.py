@@ -17,6 +17,7 @@ from yolocli.datasets.formats import READABLE
 from yolocli.datasets.numbering import read_labels
 from yolocli.datasets.repairs import repair_boxes, settle_sizes, swap_reversed
 from yolocli.datasets.source import DatasetSource
+from yolocli.storage.archives import Unpacked, is_zip
 from yolocli.storage.sources import is_list
 from yolocli.storage.writer import settle
 
@@ -90,7 +91,7 @@ def keep_split(dataset: Dataset, split: str) -> None:
     """Drop the images of the other splits, and the findings that concern them."""
     everything = dataset.images
     select_split(dataset, split)
-    _forget_others(dataset, everything)
+    forget_others(dataset, everything)
 
 
 def _load(source: DatasetSource) -> Dataset:
@@ -99,10 +100,15 @@ def _load(source: DatasetSource) -> Dataset:
         raise UsageError("a dataset's names must be given as a file.")
     images, split = str(Path(source.images)) if source.images else None, source.split
     settle(Path(source.path) if os.path.isdir(source.path) else Path(source.path).parent)
-    layout = find_layout(str(Path(source.path)), source.format, images)
+    unpacked = Unpacked(source.path) if is_zip(source.path) else None
+    layout = find_layout(
+        str(unpacked.folder if unpacked else Path(source.path)), source.format, images
+    )
     if split and os.path.isfile(split) and is_list(split):
         layout.splits, layout.selective, split = {"listed": [split]}, True, None
     dataset = read_labels(layout, source)
+    if unpacked:
+        dataset.unpacked, dataset.inputs = (unpacked,), [os.fspath(source.path), *dataset.inputs]
     located = find_images(dataset, layout)
     assign_splits(dataset, layout, located)
     if layout.selective:
@@ -110,7 +116,7 @@ def _load(source: DatasetSource) -> Dataset:
     if split and (split != "all" or split in dataset.splits):
         select_split(dataset, split)
     if len(dataset.images) < len(located):
-        _forget_others(dataset, (image for _, _, image in located))
+        forget_others(dataset, (image for _, _, image in located))
     name_images(dataset, located, layout.root)
     settle_unlabelled(dataset, bool(layout.images))
     return dataset
@@ -129,7 +135,7 @@ def _reopen(held: Dataset) -> Dataset:
         if stray := [b.class_id for b in image.labels if not 0 <= b.class_id < len(held.names)]:
             raise YoloError(f"class {stray[0]} is not one of the dataset's names.", image.where)
     if held.as_read:
-        _forget_others(dataset, held.as_read.images)
+        forget_others(dataset, held.as_read.images)
         if held.as_read.directory != os.getcwd():
             _anchor_paths(dataset, held.as_read.directory)
     return dataset
@@ -143,7 +149,7 @@ def _anchor_paths(dataset: Dataset, directory: str) -> None:
         image.source = image.source and os.path.join(directory, image.source)
 
 
-def _forget_others(dataset: Dataset, everything: Iterable[LabeledImage]) -> None:
+def forget_others(dataset: Dataset, everything: Iterable[LabeledImage]) -> None:
     def places(images: Iterable[LabeledImage]) -> set[str | None]:
         return {place for image in images for place in (image.where, image.path)}
 

@@ -4,9 +4,9 @@ from itertools import chain
 
 from yolocli.core.errors import YoloError
 from yolocli.core.forks import spread
-from yolocli.datasets.dataset import Label, LabeledImage
+from yolocli.datasets.dataset import Label, LabeledImage, label_of
 from yolocli.datasets.findings import Finding
-from yolocli.storage.files import read_start
+from yolocli.media.headers import plain_jpeg_size, read_header
 
 # Six decimals move an edge by up to this share of the image, which is no fault.
 _ROUNDING = 2e-6
@@ -25,28 +25,12 @@ def settle_sizes(images: list[LabeledImage], findings: list[Finding]) -> None:
 def _header(image: LabeledImage) -> tuple[tuple[int, int], int] | Finding | None:
     """Return the size and orientation, or None if the labels are right about them already."""
     assert image.path
-    if image.size and _is_plain_jpeg(image.path, *image.size):
-        return None
-    from yolocli.media.headers import read_header
-
+    if size := plain_jpeg_size(image.path):
+        return None if size == image.size else (size, 1)
     try:
-        size, orientation = read_header(image.path)
+        return read_header(image.path)
     except YoloError as error:
         return Finding.of("unreadable", error)
-    return size, orientation
-
-
-def _is_plain_jpeg(path: str, width: int, height: int) -> bool:
-    """Confirm a stated size by finding its frame header, at a third of the cost of parsing.
-
-    Only a file with no EXIF and no thumbnail qualifies.
-    """
-    try:
-        start = read_start(path, 1024)
-        at = start.find(b"\xff\xc0\0\x11\x08" + height.to_bytes(2) + width.to_bytes(2))
-    except OSError, OverflowError:
-        return False
-    return at > 0 and start.rfind(b"\xff\xd8", 0, at) == 0 and b"Exif\0" not in start
 
 
 def _settle_size(
@@ -54,6 +38,8 @@ def _settle_size(
 ) -> None:
     stated = image.size
     to_pixels(image, size)
+    if orientation == 1 and not stated:
+        return
     if orientation > 4 and not _fit(image.labels, size) and _fit(image.labels, size[::-1]):
         image.labels = [_turned(label, size, orientation) for label in image.labels]
         findings.append(Finding("turned", image.where))
@@ -117,8 +103,8 @@ def repair_boxes(image: LabeledImage, findings: list[Finding]) -> None:
 def _scale(image: LabeledImage, x: float, y: float) -> None:
     # A stated area no longer holds, so only the class, score and flags are passed on.
     image.labels = [
-        Label(box[0], box[1] * x, box[2] * y, box[3] * x, box[4] * y, *box[5:11], None, box.line)
-        for box in image.labels
+        label_of((b[0], b[1] * x, b[2] * y, b[3] * x, b[4] * y, *b[5:11], None, b[12]))
+        for b in image.labels
     ]
 
 
@@ -140,6 +126,10 @@ def _turned(label: Label, size: tuple[int, int], orientation: int) -> Label:
 def refuse_fractions(image: LabeledImage, findings: list[Finding]) -> None:
     """Catch Darknet's numbers in a format that holds pixels."""
     labels = image.labels
-    if labels and all(0 < box.x2 < 1 and 0 < box.y2 <= 1 for box in labels):
+    if (
+        labels
+        and not image.fractional
+        and all(0 < box.x2 < 1 and 0 < box.y2 <= 1 for box in labels)
+    ):
         problem = "the boxes look like fractions of the image, but this format holds pixels."
         findings.append(Finding("invalid", image.where, labels[0].line, problem))

@@ -88,8 +88,8 @@ def _is_inside(name: str) -> bool:
     return bool(path.parts) and not path.anchor and os.pardir not in path.parts
 
 
-def create(path: str, text: str) -> None:
-    data = text.encode("utf-8", "surrogateescape")
+def create(path: str, text: str | bytes) -> None:
+    data = text.encode("utf-8", "surrogateescape") if isinstance(text, str) else text
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | BINARY, 0o666)
     try:
         while data:

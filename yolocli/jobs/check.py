@@ -30,6 +30,9 @@ from yolocli.storage.writer import Claim, claim_files, claim_folders
 if TYPE_CHECKING:
     from yolocli.inference.detector import Detector
 
+# An alias is evaluated late, so a check with no model loads no runtime.
+type Judge = Openable[Detector]
+
 
 @dataclass(frozen=True)
 class CheckReport(Report):
@@ -48,7 +51,7 @@ class CheckReport(Report):
 
 def check_dataset(
     dataset: DatasetLike,
-    model: Openable[Detector] | None = None,
+    model: Judge | None = None,
     *,
     draw: StrPath | None = None,
     report: StrPath | None = None,

@@ -30,7 +30,7 @@ def with_callouts(pixels: Pixels, marks: Sequence[Mark]) -> Pixels:
     picture = Image.new("RGB", (width + margin, height), "white")
     picture.paste(Image.fromarray(pixels))
     pen, free = ImageDraw.Draw(picture), 0
-    _outline(pen, marks, (width, height), line)
+    _outline(pen, marks, (width, height), max(line, 2))
     for number, (mark, patch) in enumerate(zip(worded, patches, strict=True)):
         step, corner = patch.height + 1, (min(mark.box[2], width), max(mark.box[1], 0))
         top = max(min(round(corner[1] - step / 2), height - step * (len(worded) - number)), free)

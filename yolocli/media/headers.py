@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import IO, TYPE_CHECKING, NamedTuple
 
 from yolocli.core.errors import StrPath, YoloError, counted
-from yolocli.storage.files import read_to_limit, reporting
+from yolocli.storage.files import read_start, read_to_limit, reporting
 from yolocli.storage.signatures import START, image_format, what_it_is
 
 if TYPE_CHECKING:  # Most JPEGs are read without Pillow, which is slow to import.
@@ -23,6 +23,10 @@ MAX_FILE_BYTES = 2**31
 # Naming the formats keeps Pillow from trying its others, some of which start outside programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000", "TGA")
 _ORIENTATION_TAG = 0x0112
+_HEADER_BYTES = 4096
+_SEGMENT = struct.Struct(">HHBHH")  # Its marker, its length, and what a frame header begins with.
+# Tables, a comment, and applications' segments but the one for EXIF and XMP, which can turn it.
+_PASSED_OVER = {0xFFC4, 0xFFDB, 0xFFDD, 0xFFFE, 0xFFE0, *range(0xFFE2, 0xFFF0)}
 _is_program = False
 
 
@@ -36,6 +40,20 @@ def read_header(path: StrPath) -> Header:
         orientation = exif_orientation(image)
         on_its_side = orientation > 4 and image.format != "TIFF"  # Pillow gives a TIFF's upright.
         return Header((image.height, image.width) if on_its_side else image.size, orientation)
+
+
+def plain_jpeg_size(path: str) -> tuple[int, int] | None:
+    """Step through the segments of a JPEG that has no EXIF, in a tenth of `read_header`'s time."""
+    try:
+        start = read_start(path, _HEADER_BYTES)
+        at = 2 if start.startswith(b"\xff\xd8") else len(start)
+        while (segment := _SEGMENT.unpack_from(start, at))[0] in _PASSED_OVER:
+            at += segment[1] + 2
+    except OSError, struct.error:
+        return None
+    marker, _, bits, height, width = segment
+    is_plain = marker in (0xFFC0, 0xFFC2) and bits == 8 and start.find(b"Exif\0", at, at + 999) < 0
+    return (width, height) if is_plain and 0 < width * height <= MAX_PIXELS else None
 
 
 def is_drawn(path: StrPath) -> bool:

@@ -1,4 +1,4 @@
-"""Reading saved detections, and finding the dataset's image for each."""
+"""Reading saved detections."""
 
 import json
 import math
@@ -9,26 +9,27 @@ from pathlib import Path
 from typing import Any
 
 from yolocli.core.errors import Location, StrPath, YoloError
-from yolocli.datasets import paths
+from yolocli.core.text import restored
 from yolocli.datasets.dataset import Dataset, Label, LabeledImage, renumber
 from yolocli.datasets.discovery.descriptions import read_class_list
-from yolocli.datasets.discovery.pairing import Index, locate
-from yolocli.datasets.findings import Finding, report
-from yolocli.datasets.formats import coco
-from yolocli.datasets.formats.text import read_bytes
+from yolocli.datasets.findings import report
+from yolocli.datasets.formats import PER_IMAGE, coco, label_studio
+from yolocli.datasets.formats.many import MAX_BYTES
+from yolocli.datasets.formats.markup import FAULTS, entry_error, parse_json
+from yolocli.datasets.formats.text import numbers, read_bytes
 from yolocli.datasets.reading import open_dataset
-from yolocli.datasets.repairs import to_pixels
 from yolocli.datasets.source import DatasetSource
 from yolocli.metrics.classes import COCO_IDS
 from yolocli.storage.files import read_start, reporting
 from yolocli.storage.names import MAX_CLASSES
+from yolocli.storage.tables import heading_of, table_rows
 
 MAX_RECORD = 2**27
-_FAULTS = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
+_CORNERS = ("x1", "y1", "x2", "y2")
 
 
 def read_predictions(path: Path, dataset: Dataset, names: StrPath | None) -> Dataset:
-    """Read our JSONL, COCO results, Darknet's result.json, or labels with scores.
+    """Read our JSONL or CSV, COCO results, Darknet's result.json, or labels with scores.
 
     Each image's `file_name` is the path that the detections give for it.
     """
@@ -37,10 +38,11 @@ def read_predictions(path: Path, dataset: Dataset, names: StrPath | None) -> Dat
         start = (
             b"" if path.is_dir() else read_start(path, 4096).removeprefix(b"\xef\xbb\xbf").lstrip()
         )
-    if start.startswith(b"["):
-        entries = coco.parse_json(
-            _escape_file_names(read_bytes(str(path), coco.MAX_BYTES)), str(path)
-        )
+    text = start.decode("ascii", "ignore").replace("\0", "")
+    if {*heading_of(text)} >= {"path", "class_id", "score", *_CORNERS}:
+        return _from_records(_csv_records(str(path)), str(path), listed)
+    if start.startswith(b"[") and not label_studio.recognises(str(path), text):
+        entries = parse_json(_escape_file_names(read_bytes(str(path), MAX_BYTES)), str(path))
         if entries and isinstance(entries[0], dict) and "objects" in entries[0]:
             return _from_darknet(entries, str(path), listed)
         if entries and isinstance(entries[0], dict) and "detections" in entries[0]:
@@ -57,7 +59,7 @@ def read_predictions(path: Path, dataset: Dataset, names: StrPath | None) -> Dat
     found.images = [image for image in found.images if image.source]
     for image in found.images:
         image.file_name = image.path or (
-            image.file_name if found.format == "coco" else str(image.source)
+            str(image.source) if found.format in PER_IMAGE else image.file_name
         )
         if unscored := [label for label in image.labels if label.score is None]:
             raise YoloError(
@@ -65,94 +67,6 @@ def read_predictions(path: Path, dataset: Dataset, names: StrPath | None) -> Dat
                 Location(image.where, unscored[0].line) if unscored[0].line else image.where,
             )
     return found
-
-
-def align(found: Dataset, dataset: Dataset) -> tuple[list[LabeledImage | None], list[Finding]]:
-    """Return the detections for each of the dataset's images, with both sides in the same units."""
-    places = [
-        _address(image.path or image.file_name or image.name)
-        if image.path or image.coco_id is not None
-        else locate(str(image.source), label=True)
-        for image in dataset.images
-    ]
-    index = Index((*place, number) for number, place in enumerate(places))
-    ids = {image.coco_id: number for number, image in enumerate(dataset.images)}
-    if found.format == "results" and dataset.format != "coco":
-        ids = {coco.id_of(stem): number for number, (_, stem) in enumerate(places)}
-    chosen: dict[int, tuple[int, LabeledImage]] = {}
-    strays = []
-    for image in found.images:
-        place, stem = _address(image.file_name)
-        if found.format == "results":
-            options = (
-                [ids[image.coco_id]]
-                if image.coco_id in ids
-                else index.closest((), str(image.coco_id))
-            )
-        else:
-            options = [
-                n for n in index.closest(place, stem) if not paths.other_split(place, places[n][0])
-            ]
-        if len(options) > 1:
-            raise YoloError(
-                f"{image.file_name} could be any of {len(options)} images with that name.",
-                image.source,
-            )
-        if not options:
-            strays.append(image)
-            continue
-        # Of two namesakes, the one whose folders agree further is meant.
-        depth = paths.shared_depth({place[::-1], places[options[0]][0][::-1]})
-        other_depth, other = chosen.setdefault(options[0], (depth, image))
-        if other is not image:
-            if depth == other_depth:
-                raise YoloError(
-                    f"{other.file_name} and {image.file_name} are both for one image.",
-                    image.source,
-                )
-            strays.append(image if depth < other_depth else other)
-            chosen[options[0]] = max((depth, image), (other_depth, other), key=lambda pair: pair[0])
-    if found.images and not chosen:
-        raise YoloError(
-            f"none of its images, such as {found.images[0].file_name}, is in the dataset.",
-            found.images[0].source,
-        )
-
-    for number, (_, image) in chosen.items():
-        _same_units(image, dataset.images[number])
-    findings = [Finding("unknown-image", image.file_name) for image in strays]
-    if found.format != "results":  # That format has no way to list an image with nothing in it.
-        findings += (
-            Finding("no-predictions", image.where)
-            for n, image in enumerate(dataset.images)
-            if n not in chosen
-        )
-    return [chosen[n][1] if n in chosen else None for n in range(len(dataset.images))], findings
-
-
-def _same_units(found: LabeledImage, labelled: LabeledImage) -> None:
-    if found.size and labelled.size and found.size != labelled.size:
-        sizes = "{}x{}, but the dataset's is {}x{}".format(*found.size, *labelled.size)
-        raise YoloError(f"{found.file_name} is given as {sizes}.", found.source)
-    if size := labelled.size or found.size:
-        to_pixels(found, size)
-        to_pixels(labelled, size)
-    elif found.fractional != labelled.fractional and found.labels and labelled.labels:
-        raise YoloError(
-            "the image's size is needed, but it was not found. Use --images.", labelled.where
-        )
-
-
-def _address(path: str) -> tuple[paths.Place, str]:
-    *folders, name = paths.safe_parts(path) or ("",)
-    stem = (
-        paths.label_stem(name)
-        if name.lower().endswith((".txt", ".xml"))
-        else paths.image_stem(name)
-    )
-    if os.path.exists(path):
-        return paths.place(os.path.dirname(path) or "."), stem
-    return paths.without_roles(folders), stem
 
 
 class _Classes:
@@ -199,8 +113,8 @@ def _from_records(
             images.append(
                 LabeledImage("", labels, size, source=path, file_name=str(record["path"]))
             )
-        except _FAULTS as error:
-            raise coco.entry_error(error, "the record", record, where) from None
+        except FAULTS as error:
+            raise entry_error(error, "the record", record, where) from None
     return classes.finish(images)
 
 
@@ -217,8 +131,8 @@ def _from_darknet(entries: list[Any], path: str, listed: list[str]) -> Dataset:
                 box = x - w / 2, y - h / 2, x + w / 2, y + h / 2
                 image.labels.append(_label(classes.number(found), box, found["confidence"]))
             images.append(image)
-        except _FAULTS as error:
-            raise coco.entry_error(error, "an entry", entry, path) from None
+        except FAULTS as error:
+            raise entry_error(error, "an entry", entry, path) from None
     return classes.finish(images)
 
 
@@ -249,8 +163,8 @@ def _from_coco_results(
                 first, *_, last = [*classes, *classes]
                 raise ValueError(f"the category ids should be those from {first} to {last}")
             images[key].labels.append(_label(classes[category], box, entry["score"]))
-        except _FAULTS as error:
-            raise coco.entry_error(error, "a result", entry, path) from None
+        except FAULTS as error:
+            raise entry_error(error, "a result", entry, path) from None
     return Dataset("results", list(categories.values()), list(images.values()))
 
 
@@ -268,7 +182,24 @@ def _json_lines(path: str) -> Iterator[tuple[Location, Any]]:
                 problem = f"the record is over the limit of {MAX_RECORD:,} bytes."
                 raise YoloError(problem, Location(path, number))
             if line.strip():
-                yield Location(path, number), coco.parse_json(line.rstrip(), path, number)
+                yield Location(path, number), parse_json(line.rstrip(), path, number)
+
+
+def _csv_records(path: str) -> Iterable[tuple[Location, Any]]:
+    """Gather each image's rows, which a spreadsheet may have sorted apart."""
+    records: dict[str, tuple[Location, Any]] = {}
+    columns = ("class_id", "score", *_CORNERS)
+    for where, row in table_rows(path, MAX_BYTES):
+        if "frame" in row:
+            raise YoloError("these are a video's frames, and not images of a dataset.", path)
+        _, record = records.setdefault(row["path"], (where, row | {"detections": []}))
+        if any(cells := [row[name] for name in columns]):
+            class_id, score, *box = numbers(cells, columns, path, where.line)
+            name = restored(row.get("name", row["class_id"]))
+            record["detections"].append(
+                {"class_id": class_id, "name": name, "score": score, "box": box}
+            )
+    return records.values()
 
 
 def _escape_file_names(data: bytes) -> bytes:

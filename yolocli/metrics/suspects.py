@@ -1,7 +1,8 @@
 """The labels that a model has most reason to doubt.
 
 Each kind of doubt is a logistic function of a few signs. The weights were fitted to mistakes that
-were planted in VOC2007, by `benchmarks/suspects.py --fit`.
+were planted in VOC2007, as `benchmarks/suspects.py --fit` does. Wrong classes, which do the most
+harm, were then moved a little up the list, and loose boxes a little down.
 """
 
 import math
@@ -22,9 +23,9 @@ type Corners = tuple[float, float, float, float]
 
 THRESHOLD = 0.002  # That a model gives a class no score at all is a sign too.
 WEIGHTS: dict[Kind, dict[str, float]] = {
-    "wrong_class": {"always": -5.5, "own": -1.4, "other": 1.1, "company": -2.5},
+    "wrong_class": {"always": -5.0, "own": -1.4, "other": 1.1, "company": -2.5},
     "missing": {"always": -5.0, "sure": 5.6, "overlap": -4.5, "part": -3.0},
-    "loose": {"always": -7.0, "tight": -0.9, "sure": 3.0, "size": 0.3, "company": -1.1},
+    "loose": {"always": -7.5, "tight": -0.9, "sure": 3.0, "size": 0.3, "company": -1.1},
     "spurious": {"always": -7.9, "own": -1.3, "other": -0.6, "size": 0.7, "company": -1.8},
 }
 _LEAST = 0.1  # Doubts below this are not listed.

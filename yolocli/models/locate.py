@@ -133,7 +133,7 @@ def locate_model(
     weights_path = Path(weights) if weights else None
     if not model and weights_path:
         model = os.environ.get("YOLOCLI_MODEL") or weights_path
-    given = os.fspath(model or os.environ.get("YOLOCLI_MODEL") or BUILT_IN)
+    given = os.fspath(model or usual_model())
     path = Path(given)
     if not os.path.isfile(path):
         if given.lower() in NAMES:
@@ -201,3 +201,7 @@ def _beside(path: Path, stems: list[str], suffix: str) -> Path | None:
     names = (stem + ending for stem in stems for ending in endings)
     with reporting(path):
         return next((path.parent / name for name in names if (path.parent / name).is_file()), None)
+
+
+def usual_model() -> str:
+    return os.environ.get("YOLOCLI_MODEL") or BUILT_IN

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from unicodedata import normalize
 
 from yolocli.core.errors import Location, StrPath, YoloError, some, suggestion
+from yolocli.storage.archives import may_reach
 from yolocli.storage.files import read_start
 from yolocli.storage.text_files import MAX_TEXT_BYTES, locate_listed, read_lines
 
@@ -117,7 +118,7 @@ def locate_from_data_file(entry: str, data_file: Path) -> Path | None:
         (path for tail in tails for path in locate_listed(tail, [home])),
         locate_listed(entry, [""]),
     )
-    return next(map(Path, candidates), None)
+    return next((Path(path) for path in candidates if may_reach(data_file, path)), None)
 
 
 def read_names(path: Path, count: int | None = None) -> tuple[str, ...]:

@@ -133,10 +133,12 @@ def walk_files(
 
 def _kind(entry: os.DirEntry[str]) -> Literal["file", "folder", "special"]:
     """A link that leads nowhere counts as a file, so that reading it reports the fault."""
-    with suppress(OSError):
-        if not entry.is_file():
-            return "folder" if stat.S_ISDIR(entry.stat().st_mode) else "special"
-    return "file"
+    try:
+        if entry.is_file():
+            return "file"
+        return "folder" if stat.S_ISDIR(entry.stat().st_mode) else "special"
+    except OSError:
+        return "file"
 
 
 def _in_folder(folder: str, skip: Sequence[Path]) -> Iterator[Source | YoloError]:

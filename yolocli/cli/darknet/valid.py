@@ -13,7 +13,7 @@ from yolocli.core.errors import YoloError
 from yolocli.datasets.formats.coco import id_of
 from yolocli.inference.survey import boxes_in
 from yolocli.jobs.sinks.backups import backed_up
-from yolocli.jobs.sinks.labels import check_coco_output
+from yolocli.jobs.sinks.labels import refuse_labels
 from yolocli.metrics.classes import COCO_IDS
 from yolocli.metrics.table import Table
 from yolocli.storage.outputs import class_file_names
@@ -35,7 +35,7 @@ def valid(call: Call) -> None:
     images = project.images("valid", "data/train.list")
     if kind == "coco":
         outputs = [folder / f"{call.out or 'coco_results'}.json"]
-        check_coco_output(outputs[0])
+        refuse_labels(outputs[0])
     else:
         start = call.out or "comp4_det_test_"
         outputs = [folder / f"{start}{name}.txt" for name in class_file_names(project.names)]

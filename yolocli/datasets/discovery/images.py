@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter
+from functools import cache
 from urllib.parse import unquote
 
 from yolocli.datasets import paths
@@ -19,7 +20,7 @@ from yolocli.datasets.paths import Place
 
 def _without_twins(dataset: Dataset, layout: Layout) -> dict[str, tuple[Place, str]]:
     """Locate the images. Of an a.jpg and an a.png, only the one that a list names is kept."""
-    files = {file: locate(file) for file in layout.images}
+    files = dict(zip(layout.images, locate(layout.images), strict=True))
     if len(set(files.values())) == len(files):
         return files
     splits = [layout.splits, *(found.splits for found in layout.descriptions)]
@@ -42,9 +43,9 @@ def find_images(dataset: Dataset, layout: Layout) -> Located:
     if layout.format not in PER_IMAGE:
         addresses = _stated_addresses(dataset.images, set(files.values()))
     else:
-        addresses = [locate(str(image.source), label=True) for image in dataset.images]
+        addresses = locate((str(image.source) for image in dataset.images), label=True)
         # When one label file is read alone, its neighbours' images are still theirs.
-        theirs = {locate(file, label=True)[1] for file in layout.neighbours} - {
+        theirs = {stem for _, stem in locate(layout.neighbours, label=True)} - {
             stem for _, stem in addresses
         }
         files = {file: address for file, address in files.items() if address[1] not in theirs}
@@ -98,10 +99,13 @@ def _stated_addresses(
     """
     parts = [paths.safe_parts(image.file_name) or (str(image.coco_id),) for image in images]
     namesakes = Counter(each[-1] for each in parts)
-    addresses = []
+    home_of = cache(lambda file: paths.place(os.path.dirname(file)))
+    addresses, present = [], {stem for _, stem in known}
     for image, (*folders, name) in zip(images, parts, strict=True):
-        home, below = paths.place(os.path.dirname(str(image.source))), paths.without_roles(folders)
+        home, below = home_of(image.source), paths.without_roles(folders) if folders else ()
         stem, in_split = paths.image_stem(name), {*image.splits} <= {*home[-1:], *below}
+        if stem not in present and (own := re.sub("^[0-9a-f]{8}-", "", stem)) in present:
+            stem = own  # Label Studio puts eight digits before the name of an upload.
         options = [(home + below, stem), (home + (() if in_split else image.splits) + below, stem)]
         if known.isdisjoint(options) and namesakes[name] == 1:
             plain = unquote(re.sub(r"^\?d=", "", name).partition("?")[0]).rpartition("/")[2]

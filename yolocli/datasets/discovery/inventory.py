@@ -3,12 +3,19 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import filterfalse
 from pathlib import Path
 
 from yolocli.core.errors import YoloError
 from yolocli.datasets import paths
-from yolocli.datasets.formats import PER_IMAGE, READABLE, label_format, with_suffix
+from yolocli.datasets.formats import (
+    FORMATS,
+    PER_IMAGE,
+    foreign,
+    label_format,
+    with_suffix,
+)
 from yolocli.datasets.formats.base import LabelFormat, start_of
 from yolocli.datasets.formats.text import rows_of
 from yolocli.datasets.staging import MARKER
@@ -30,7 +37,19 @@ _ADDED_SUFFIX = re.compile(r"(?<=\.)(data|ya?ml|names|labels)\.txt$")
 # The pictures that Darknet leaves in its working directory.
 _DARKNET_PICTURE = re.compile(r"(chart(_.*)?|predictions)\.(png|jpg)")
 _SAMPLES = 8
-_READ = (*IMAGE_SUFFIXES, ".txt", ".xml", ".json", ".data", ".names", ".yaml", ".yml")
+_NOT_TEXT = {*(kind.suffix for kind in FORMATS.values()), *foreign.SUFFIXES} - {".txt"}
+_READ = (
+    *IMAGE_SUFFIXES,
+    ".txt",
+    ".xml",
+    ".json",
+    ".data",
+    ".names",
+    ".yaml",
+    ".yml",
+    ".csv",
+    *foreign.SUFFIXES,
+)
 
 
 class Inventory:
@@ -56,23 +75,25 @@ class Inventory:
     def add(self, files: Iterable[str]) -> None:
         """Take in files, except those of folders that have been taken in already."""
         fresh: dict[str, bool] = {}
+        sets: list[str] = []
         for path in files:
             folder, _, name = path.rpartition(os.sep)
             if folder not in fresh:
                 fresh[folder] = os.path.abspath(folder) not in self._seen
+                sets += [folder] if "imagesets" in folder.lower().split(os.sep)[-2:] else []
             if not fresh[folder]:
                 continue
             lower = name.lower()
-            if lower.count(".") > 1:
+            if lower.count(".") > 1 and lower.endswith(".txt"):
                 lower = _ADDED_SUFFIX.sub(r"\1", lower)
             suffix = "." + lower.rpartition(".")[2]
             if suffix in IMAGE_SUFFIXES:
                 self.images.append(path)
             elif suffix in (".data", ".yaml", ".yml"):
                 self.descriptions.append(path)
-            elif suffix != ".txt" and with_suffix(suffix):
+            elif suffix in _NOT_TEXT:
                 self._others[suffix, folder].append(path)
-            elif "imagesets" in folder.lower().split(os.sep)[-2:]:
+            elif folder in sets:
                 if folder.lower().endswith(os.path.join("imagesets", "main")) and suffix == ".txt":
                     self.image_sets.append(path)
             elif _CLASS_LIST.fullmatch(lower) and _kind_of_text(path) not in TEXT_FORMATS:
@@ -91,16 +112,24 @@ class Inventory:
             if suffix == ".txt":
                 _sort_texts(files, stems, groups)
                 continue
-            for name in with_suffix(suffix):
-                groups[name] += _selected(label_format(name), files, stems)
+            # A sample settles a format with a file for each image, where others look at each file.
+            for name in sorted(with_suffix(suffix), key=lambda name: name not in PER_IMAGE):
+                taken = _selected(label_format(name), files, stems) if files else []
+                groups[name] += taken
+                files = list(filterfalse({*taken}.__contains__, files))
         return {kind: files for kind, files in groups.items() if files}
+
+    def samples(self) -> Iterator[str]:
+        """Yield a few of each folder's files of each suffix that might be labels."""
+        return (path for files in self._others.values() for path in files[:3])
 
 
 def kind_of_file(path: str) -> str:
     """Tell what a file holds, whatever its suffix."""
-    if not (start := start_of(path)).lstrip().startswith(("<", "{")):
-        return _kind_of_text(path)
-    return _format_of(path, start, (name for name in READABLE if name not in TEXT_FORMATS))
+    start = start_of(path)
+    suffix = {"<": ".xml", "{": ".json", "[": ".json"}.get(start.lstrip()[:1], ".csv")
+    kind = _format_of(path, start, with_suffix(suffix))
+    return _kind_of_text(path) if kind == "other" and suffix == ".csv" else kind
 
 
 def is_side_picture(path: str) -> bool:
@@ -143,6 +172,7 @@ def _sort_texts(files: list[str], image_stems: set[str], groups: dict[str, list[
             paths.split_word(stem) and _kind_of_text(path) == "list"
         ):
             kind = "other" if image_stems and _ANCHORS.fullmatch(stem) else _kind_of_text(path)
+            kind = "other" if kind == "oid" != folder_kind else kind  # Any notes can look so.
             if kind in ("list", "other") or (
                 kind == "empty" and paths.split_word(stem) == stem.lower()
             ):

@@ -23,7 +23,7 @@ from yolocli.datasets.discovery.inventory import (
     kind_of_file,
 )
 from yolocli.datasets.findings import Finding
-from yolocli.datasets.formats import PER_IMAGE, READABLE, with_suffix
+from yolocli.datasets.formats import FORMATS, PER_IMAGE, READABLE, foreign, with_suffix
 from yolocli.datasets.staging import MARKER
 from yolocli.storage.names import description_kind
 
@@ -109,7 +109,9 @@ def is_label_file(path: StrPath) -> bool:
     if not os.path.isfile(path) or description_kind(os.fspath(path)):
         return False
     kind = kind_of_file(os.fspath(path))
-    return kind in PER_IMAGE or (kind not in ("list", *READABLE) and Path(path).suffix != ".json")
+    return kind in PER_IMAGE or (
+        kind not in ("list", *READABLE) and Path(path).suffix not in (".json", ".zip")
+    )
 
 
 def class_list_around(folder: str) -> tuple[tuple[str, ...], str]:
@@ -152,7 +154,7 @@ def _from_folder(root: str, format_name: str | None, inventory: Inventory) -> La
         return [path for path in files if not path.startswith(made)]
 
     groups = {kind: own(files) for kind, files in groups.items() if own(files)}
-    layout = _with_labels(Layout(root), groups, format_name)
+    layout = _with_labels(Layout(root), groups, format_name, inventory)
     layout.images, layout.image_sets = own(inventory.images), own(inventory.image_sets)
     layout.class_lists = own(inventory.class_lists)
     layout.descriptions = _without_strays(
@@ -209,7 +211,9 @@ def _from_description(
     if not inventory.images and groups.keys().isdisjoint((*READABLE, "empty")):
         _blame_the_lists(found)
     # A list is Darknet's way, so its labels are meant where there are several kinds.
-    _with_labels(layout, groups, format_name or ("darknet" if "darknet" in groups else None))
+    _with_labels(
+        layout, groups, format_name or ("darknet" if "darknet" in groups else None), inventory
+    )
     layout.images, layout.class_lists = inventory.images, inventory.class_lists
     layout.descriptions = [found] if found.names or found.keypoints else []
     return layout
@@ -237,7 +241,10 @@ def _blame_the_lists(found: Description) -> None:
 
 def _from_label_file(file: str, format_name: str | None, inventory: Inventory) -> Layout:
     kind = format_name or kind_of_file(file)
-    kind = kind if kind in READABLE else next(iter(with_suffix(Path(file).suffix.lower())), "")
+    if kind not in READABLE:
+        if refusal := foreign.refusal([file]):
+            raise YoloError(refusal, os.path.dirname(file) or None)
+        kind = next(iter(with_suffix(Path(file).suffix.lower())), "")
     if not kind:
         raise YoloError(
             "expected a folder, a .data or .yaml file, a list of images, or labels.", file
@@ -259,23 +266,30 @@ def _from_label_file(file: str, format_name: str | None, inventory: Inventory) -
     return layout
 
 
-def _with_labels(layout: Layout, groups: dict[str, list[str]], format_name: str | None) -> Layout:
-    present = [kind for kind in READABLE if kind in groups] or (
-        ["darknet"] if "empty" in groups else []
-    )
+def _with_labels(
+    layout: Layout, groups: dict[str, list[str]], format_name: str | None, inventory: Inventory
+) -> Layout:
+    present = [kind for kind in READABLE if kind in groups]
+    if not present and (refusal := foreign.refusal(inventory.samples())):
+        raise YoloError(refusal, layout.root)
+    present = present or (["darknet"] if "empty" in groups else [])
+    if not format_name and (first := [kind for kind in present if not FORMATS[kind].yields]):
+        passed = (kind for kind in present if kind not in first)
+        layout.findings += (Finding("also", groups[kind][0], 0, kind) for kind in passed)
+        present = first
     found = " and ".join(
         f"{kind} ({counted(len(groups.get(kind, [])), 'file')})" for kind in present
     )
     if not present:
-        looked_for = "Darknet or BBox-Label-Tool .txt, VOC .xml or COCO .json"
-        raise YoloError(f"found no {format_name or looked_for} labels here.", layout.root)
+        looked_for = format_name or f"{', '.join(READABLE[:-1])} or {READABLE[-1]}"
+        raise YoloError(f"found no {looked_for} labels here.", layout.root)
     if format_name is None and len(present) > 1:
         raise YoloError(f"found labels as {found}.\nChoose one with --from.", layout.root)
     if format_name and format_name not in present:
         raise YoloError(f"found no {format_name} labels here, but {found}.", layout.root)
     layout.format = format_name or present[0]
     layout.labels = groups.get(layout.format, [])
-    if layout.format == "darknet":
+    if layout.format in ("darknet", "oid"):
         layout.labels = layout.labels + groups.get("empty", [])
     if layout.format in TEXT_FORMATS:
         folders = {os.path.dirname(path) for path in layout.labels}

@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 from yolocli.datasets import paths
 from yolocli.datasets.dataset import LabeledImage
@@ -40,10 +41,11 @@ class Index[T]:
         return self._narrowed[stem, depth]
 
 
-def locate(path: str, label: bool = False) -> tuple[Place, str]:
-    """Return the place and stem of an image, or of a label file."""
-    folder, _, name = path.rpartition(os.sep)
-    return paths.place(folder or os.curdir), (paths.label_stem if label else paths.image_stem)(name)
+def locate(files: Iterable[str], label: bool = False) -> list[tuple[Place, str]]:
+    """Return the place and stem of each image, or of each label file."""
+    place_of, stem_of = cache(paths.place), paths.label_stem if label else paths.image_stem
+    cut = (path.rpartition(os.sep) for path in files)
+    return [(place_of(folder or os.curdir), stem_of(name)) for folder, _, name in cut]
 
 
 def pair(

@@ -8,12 +8,15 @@ from typing import Literal, NamedTuple, Never
 
 from yolocli.core.errors import YoloError
 from yolocli.core.forks import spread
+from yolocli.datasets import paths
 from yolocli.datasets.dataset import ClassNumbers, LabeledImage
 from yolocli.datasets.findings import Finding
-from yolocli.datasets.formats.folder import FolderWriter, Render
+from yolocli.datasets.formats.folder import FileWriter, FolderWriter, Render
 from yolocli.storage.files import read_start
 
-type Feature = Literal["sizes", "fractions", "score", "difficult", "crowd", "pose"]
+_SAMPLES = 8
+
+type Feature = Literal["sizes", "fractions", "score", "difficult", "crowd", "pose", "splits"]
 
 
 @dataclass(frozen=True)
@@ -50,10 +53,10 @@ class LabelFormat:
     class_list: str = ""  # The file in which its labelling tool looks for the classes.
     protocol: str = "voc"  # How its labels are scored by default.
     holds: Set[Feature] = frozenset()
+    drops_background: bool = False  # It has no way to list an image with no boxes.
     fractional: bool = False  # Its coordinates are fractions of the image, and not pixels.
     render_exactly: Render | None = None  # The same as `render`, with fractions of a pixel.
-    # For a format with many images in a file: returns that file, given the images and the classes.
-    render_all: Callable[[Sequence[LabeledImage], Sequence[str]], bytes] = _unsupported
+    writer: FileWriter = _unsupported  # For a format with many images in a file.
 
 
 def start_of(path: str, size: int = 2**16) -> str:
@@ -62,6 +65,29 @@ def start_of(path: str, size: int = 2**16) -> str:
         if os.path.isfile(path):
             return read_start(path, size).decode("ascii", "ignore").replace("\0", "")
     return ""
+
+
+def select_by_sample(
+    files: list[str],
+    image_stems: set[str],
+    recognises: Callable[[str, str], bool],
+    surely: bool = False,
+) -> list[str]:
+    """Return a folder's labels, if a few of its files are such, or it `surely` holds some.
+
+    Any file that has an image's name then counts, so that its faults are reported.
+    """
+    sample = files[:: len(files) // _SAMPLES + 1]
+    if not surely and not any(recognises(path, start_of(path)) for path in sample):
+        return []
+    return [
+        path
+        for path in files
+        if paths.label_stem(path.rpartition(os.sep)[2]).casefold() in image_stems
+        or not image_stems
+        or not (start := start_of(path)).strip()
+        or recognises(path, start)
+    ]
 
 
 def each_file[T](

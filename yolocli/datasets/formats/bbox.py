@@ -96,10 +96,7 @@ def render(image: LabeledImage, names: Sequence[str]) -> str:
 
 
 def write(folder: FolderWriter) -> None:
-    files = folder.files("Labels/001/", "Images/001/")
-    for split, images in folder.splits("").items():
-        if split:
-            folder.stage.paths(f"{split}.txt", (files[image.name] for image in images))
+    folder.lists(folder.files("Labels/001/", "Images/001/"))
     folder.stage.lines("class.txt", folder.dataset.names)
 
 

@@ -9,21 +9,22 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from io import BytesIO, Writer
+from functools import partial
+from io import Writer
 from typing import Any
 
-from yolocli.core.errors import Location, YoloError
-from yolocli.datasets import paths
-from yolocli.datasets.dataset import ClassNumbers, Label, LabeledImage
+from yolocli.core.errors import YoloError
+from yolocli.datasets.dataset import ClassNumbers, Label, LabeledImage, label_of
 from yolocli.datasets.findings import Finding
 from yolocli.datasets.formats.base import (
     Batch,
     LabelFiles,
     LabelFormat,
-    each_file,
     start_of,
 )
 from yolocli.datasets.formats.folder import FolderWriter
+from yolocli.datasets.formats.many import MAX_BYTES, read_files
+from yolocli.datasets.formats.markup import FAULTS, entry_error, parse_json
 from yolocli.datasets.formats.shapes import (
     UNKNOWN_ANGLE,
     Corners,
@@ -31,10 +32,9 @@ from yolocli.datasets.formats.shapes import (
     around_turned,
     degrees_of,
 )
-from yolocli.datasets.formats.text import decimals, read_bytes
+from yolocli.datasets.formats.text import read_bytes
 from yolocli.storage.names import tidy_name
 
-MAX_BYTES = 4 * 2**30
 # COCO's other files repeat the boxes of its instances, or have none.
 _OTHER_COCO = re.compile(
     r"(captions|person_keypoints|panoptic|stuff|image_info)_(train|val|test|unl).*"
@@ -42,18 +42,6 @@ _OTHER_COCO = re.compile(
 # A file with such a name is read, and so reported, even if it does not look like COCO.
 _SURELY_COCO = re.compile(r"instances(_.*)?\.json|_?annotations(\.coco)?\.json")
 _COCO_KEYS = [rb'"%s"\s*:\s*\[' % key for key in (b"images", b"bbox", b"categories")]
-
-
-def parse_json(data: bytes, path: str, first_line: int = 1) -> Any:
-    try:
-        return json.loads(data)
-    except json.JSONDecodeError as error:
-        problem = f"not valid JSON at column {error.colno}: {error.msg}."
-        raise YoloError(problem, Location(path, first_line + error.lineno - 1)) from None
-    except UnicodeDecodeError:
-        raise YoloError("this is not UTF-8. Save the file as UTF-8 text.", path) from None
-    except (RecursionError, ValueError) as error:
-        raise YoloError(f"not usable JSON: {error}.", path) from None
 
 
 def id_of(stem: str) -> int | str:
@@ -98,38 +86,11 @@ def select(files: list[str], image_stems: set[str]) -> list[str]:
 
 
 def read(files: LabelFiles) -> list[Batch]:
-    splits = {file: _split_of(file, several=len(files.paths) > 1) for file in files.paths}
-    classes, findings = ClassNumbers(), list[Finding]()
-    found = each_file(lambda file: _read_file(file, classes, files.ids, findings), splits, findings)
-    kept = paths.without_trainval([split for split in splits.values() if split])
-    wholes = [file for file in found if splits[file] and splits[file] not in kept]
-    halves = {
-        image.file_name for file in found if wholes and file not in wholes for image in found[file]
-    }
-    for file in wholes:  # Of trainval, only what its halves lack is left to read.
-        found[file], splits[file] = (
-            [image for image in found[file] if image.file_name not in halves],
-            None,
-        )
-    for file, images in found.items():
-        named = tuple(filter(None, [splits[file]]))
-        for image in images:
-            image.splits = named
-    return [Batch([i for images in found.values() for i in images], list(classes), findings)]
-
-
-def _split_of(file: str, several: bool) -> str | None:
-    stem = os.path.splitext(os.path.basename(file))[0].removeprefix("instances_")
-    folder = (paths.place(os.path.dirname(file)) or ("",))[-1]
-    if paths.split_word(stem):
-        return stem
-    if paths.is_split_folder(folder):
-        return folder
-    return (folder if stem.startswith("_") else stem) if several else None
+    return read_files(partial(_read_file, files.ids), files.paths, ordered=True)
 
 
 def _read_file(
-    path: str, classes: ClassNumbers, ids: dict[str, int | str], findings: list[Finding]
+    ids: dict[str, int | str], path: str, classes: ClassNumbers, findings: list[Finding]
 ) -> list[LabeledImage]:
     """Add the categories to `classes` in order of id, and note their `ids`."""
     content = parse_json(read_bytes(path, MAX_BYTES), path)
@@ -175,7 +136,7 @@ def _read_file(
                 findings.append(Finding("rotated", image.where))
             if entry.get("keypoints"):
                 findings.append(Finding("keypoints", image.where))
-    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
+    except FAULTS as error:
         raise entry_error(error, part if entry is not None else "the file", entry, path) from None
     if masks:
         findings.append(Finding("masks", path))
@@ -202,7 +163,8 @@ def read_box(entry: dict[str, Any], class_id: int) -> Label:
         raise ValueError("its score must be a finite number")
     # The area only sorts objects by size, and without one the box's own is used.
     area = float(area) if area not in (None, "") and 0 <= float(area) < 1e18 else None
-    return Label(class_id, x1, y1, x2, y2, score, crowd=entry.get("iscrowd") in (1, "1"), area=area)
+    crowd = entry.get("iscrowd") in (1, "1")
+    return label_of((class_id, x1, y1, x2, y2, score, False, crowd, False, False, "", area, 0))
 
 
 def _corners(entry: dict[str, Any]) -> Corners:
@@ -234,12 +196,6 @@ def _rotation(entry: dict[str, Any]) -> float:
     return degrees_of(stated) if stated and not entry.get("segmentation") else 0
 
 
-def entry_error(error: Exception, part: str, entry: object, path: str | Location) -> YoloError:
-    reason = f"it has no {error}" if isinstance(error, KeyError) else str(error)
-    shown = "" if entry is None else f"\nIt is: {json.dumps(entry)[:200]}"
-    return YoloError(f"cannot read {part}: {reason}.{shown}", path)
-
-
 @contextmanager
 def writer(
     stream: Writer[bytes], names: Sequence[str], description: str
@@ -261,17 +217,21 @@ def writer(
             f'{"," * (images > 1)}\n{{"id": {images}, "file_name": {json.dumps(file_name)}, '
             f'"width": {image.size[0]}, "height": {image.size[1]}}}'.encode()
         )
+        lines = []
         for label in image.labels:
             annotations += 1
-            w, h = label.x2 - label.x1, label.y2 - label.y1
-            score = "" if label.score is None else f', "score": {json.dumps(label.score)}'
-            bbox = [decimals(value) for value in (label.x1, label.y1, w, h)]
-            spool.write(
+            class_id, x, y, x2, y2, score = label[:6]
+            w, h = x2 - x, y2 - y
+            # Cutting the zeros off six decimals is twice as quick as rounding.
+            text = f"{x:.6f} {y:.6f} {w:.6f} {h:.6f} {label.area or w * h:.6f}"
+            *bbox, area = [value.rstrip("0").rstrip(".") for value in text.split()]
+            scored = "" if score is None else f', "score": {json.dumps(score)}'
+            lines.append(
                 f'{"," * (annotations > 1)}\n{{"id": {annotations}, "image_id": {images}, '
-                f'"category_id": {label.class_id + 1}, "bbox": {bbox}, '
-                f'"area": {decimals(label.area or w * h)}, "iscrowd": {label.crowd:d}, '
-                f'"segmentation": []{score}}}'.encode()
+                f'"category_id": {class_id + 1}, "bbox": [{", ".join(bbox)}], '
+                f'"area": {area}, "iscrowd": {label.crowd:d}, "segmentation": []{scored}}}'
             )
+        spool.write("".join(lines).encode())
 
     with tempfile.TemporaryFile() as spool:
         yield add
@@ -281,19 +241,10 @@ def writer(
     stream.write(b"]}\n")
 
 
-def render_all(images: Sequence[LabeledImage], names: Sequence[str]) -> bytes:
-    stream = BytesIO()
-    with writer(stream, names, "Converted by yolocli") as add:
-        for image in images:
-            add(image, image.name + image.suffix)
-    return stream.getvalue()
-
-
 def write(folder: FolderWriter) -> None:
     folder.files(None, "images/")
     for split, images in folder.splits("default").items():
-        with open(folder.stage.reserve(f"annotations/instances_{split}.json"), "xb") as stream:
-            stream.write(render_all(images, folder.dataset.names))
+        folder.one_file(f"annotations/instances_{split}.json", writer, images)
 
 
 FORMAT = LabelFormat(
@@ -303,5 +254,5 @@ FORMAT = LabelFormat(
     select=select,
     protocol="coco",
     holds={"sizes", "score", "crowd", "fractions"},
-    render_all=render_all,
+    writer=writer,
 )

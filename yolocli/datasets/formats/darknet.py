@@ -170,7 +170,7 @@ def write(folder: FolderWriter) -> None:
         warn(f"the lists are relative, so run Darknet from inside {folder.stage.target}.")
     some_found = any(image.path for image in folder.dataset.images)
     splits = folder.splits("train")
-    train, valid = _train_and_valid(splits)
+    train, valid = train_and_valid(splits)
     for split, images in splits.items():
         present = (image for image in images if image.path or not some_found)
         folder.stage.paths(f"{split}.txt", (root + files[image.name] for image in present))
@@ -198,8 +198,8 @@ def write(folder: FolderWriter) -> None:
         )
 
 
-def _train_and_valid(splits: dict[str, list[LabeledImage]]) -> tuple[str, str]:
-    """Name the two lists for obj.data, which share no image. This may add or shorten a split."""
+def train_and_valid(splits: dict[str, list[LabeledImage]]) -> tuple[str, str]:
+    """Name the two splits to use, which share no image. This may add or shorten a split."""
     kinds = {paths.canonical_split(name): name for name in reversed(splits)}
     valid = kinds.get("valid") or kinds.get("test") or "valid"
     named = kinds.get("train") or kinds.get("trainval")
@@ -212,7 +212,7 @@ def _train_and_valid(splits: dict[str, list[LabeledImage]]) -> tuple[str, str]:
     train = kinds.get("train", "train")
     if train in splits:
         shared = counted(len(offered) - len(training), "image")
-        warn(f"{shared} of {train}.txt are also in {valid}.txt, and are now only there.")
+        warn(f"{shared} of {train} are also in {valid}, and are now only there.")
         del splits[train]
     if training:
         splits[train] = training

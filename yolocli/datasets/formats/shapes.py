@@ -1,7 +1,8 @@
 """The upright boxes that enclose turned boxes and polygons."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 Corners = tuple[float, float, float, float]
 
@@ -34,3 +35,18 @@ def degrees_of(value: object) -> float:
     except ValueError:
         return 0
     return degrees % 180 if math.isfinite(degrees) else 0
+
+
+def around_ellipse(x: float, y: float, across: float, down: float, degrees: float) -> Corners:
+    """Enclose an ellipse that is given by its centre and radii."""
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    w, h = math.hypot(across * cos, down * sin), math.hypot(across * sin, down * cos)
+    return x - w, y - h, x + w, y + h
+
+
+def finite(values: Iterable[Any]) -> list[float]:
+    """Read numbers from parsed JSON, or raise what `float` does."""
+    numbers = list(map(float, values))
+    if not sum(map(abs, numbers)) < 1e12:
+        raise ValueError("its numbers must be finite")
+    return numbers

@@ -101,3 +101,11 @@ def decimals(value: float) -> float:
     if value % 1:
         value = round(value, 6)
     return int(value) if value % 1 == 0 else value
+
+
+def flag(text: str | None) -> bool:
+    return text is not None and text != "0" and text.strip().lower() in ("1", "1.0", "true", "yes")
+
+
+def hundredths(value: float) -> float:
+    return decimals(round(value, 2))

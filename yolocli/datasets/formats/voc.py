@@ -5,24 +5,23 @@ import os
 import re
 from collections.abc import Sequence
 from functools import partial
-from html import escape
 from itertools import repeat
 from typing import Any
 
-from lxml import etree
-
 from yolocli.core.errors import Location, YoloError
 from yolocli.datasets import paths
-from yolocli.datasets.dataset import ClassNumbers, Label, LabeledImage
+from yolocli.datasets.dataset import ClassNumbers, Label, LabeledImage, label_of
 from yolocli.datasets.findings import Finding
 from yolocli.datasets.formats.base import (
     Batch,
     LabelFiles,
     LabelFormat,
     read_in_shares,
+    select_by_sample,
     start_of,
 )
 from yolocli.datasets.formats.folder import FolderWriter
+from yolocli.datasets.formats.markup import parse_xml, xml_text
 from yolocli.datasets.formats.shapes import (
     UNKNOWN_ANGLE,
     Corners,
@@ -30,23 +29,15 @@ from yolocli.datasets.formats.shapes import (
     around_turned,
     degrees_of,
 )
-from yolocli.datasets.formats.text import decimals, number, numbers, read_bytes, whole_pixels
+from yolocli.datasets.formats.text import decimals, flag, numbers, read_bytes, whole_pixels
 
-_PARSER = etree.XMLParser(
-    resolve_entities=False,
-    no_network=True,
-    remove_comments=True,
-    remove_pis=True,
-    remove_blank_text=True,
-    collect_ids=False,
-)
-_SAMPLES = 8
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_SIDES = ("width", "height")
+_FLAGS = ("difficult", "truncated", "occluded")
 _TURNED = ("cx", "cy", "w", "h", "angle")
 _TURNING = frozenset(("attributes", "rotation", "angle", "theta"))
 # Where an object has several of these, its <bndbox> already encloses the others.
 _SHAPES = ("bndbox", "robndbox", "rotated_bndbox", "polygon")
-_NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def recognises(path: str, start: str) -> bool:
@@ -54,19 +45,10 @@ def recognises(path: str, start: str) -> bool:
 
 
 def select(files: list[str], image_stems: set[str]) -> list[str]:
-    """Return a folder's VOC labels. Other XML counts if it is an image's, to be reported."""
-    sample = files[:: len(files) // _SAMPLES + 1]
+    """In a folder that is named for labels, any XML is meant as VOC's, unless it is CVAT's."""
     is_named_for_labels = paths.is_role(os.path.basename(os.path.dirname(files[0])))
-    if not is_named_for_labels and not any(recognises(f, start_of(f)) for f in sample):
-        return []
-    return [
-        path
-        for path in files
-        if not image_stems
-        or paths.label_stem(path.rpartition(os.sep)[2]).casefold() in image_stems
-        or not (start := start_of(path)).strip()
-        or recognises(path, start)
-    ]
+    surely = is_named_for_labels and "<annotations" not in start_of(files[0])
+    return select_by_sample(files, image_stems, recognises, surely)
 
 
 def read(files: LabelFiles) -> list[Batch]:
@@ -82,16 +64,12 @@ def _read_file(path: str, classes: ClassNumbers, findings: list[Finding]) -> Lab
             image.labels.append(_read_object(element, path, classes, findings))
         elif tag == "size":
             texts = {child.tag.lower(): child.text for child in element}
-            width, height = (
-                round(
-                    number((texts.get(side) or "").strip() or "0", side, path, element.sourceline)
-                )
-                for side in ("width", "height")
-            )
+            sides = [(texts.get(side) or "").strip() or "0" for side in _SIDES]
+            width, height = map(round, numbers(sides, _SIDES, path, element.sourceline))
             image.size = (width, height) if width > 0 and height > 0 else None
         elif tag == "filename":
             image.file_name = (element.text or "").strip()
-        elif len(element) and (nested := element.find(".//object")) is not None:
+        elif len(element) and (nested := next(element.iter("object"), None)) is not None:
             raise YoloError(
                 f"found an <object> inside <{tag}>, where VOC has none.",
                 Location(path, nested.sourceline),
@@ -104,8 +82,8 @@ def render(image: LabeledImage, names: Sequence[str], keep_decimals: bool = Fals
     span = (lambda low, high: (decimals(low), decimals(high))) if keep_decimals else whole_pixels
     folder, _, stem = image.name.rpartition("/")
     parts = [
-        f"<annotation>\n\t<folder>{_text(folder or 'JPEGImages')}</folder>\n"
-        f"\t<filename>{_text(stem + image.suffix)}</filename>\n"
+        f"<annotation>\n\t<folder>{xml_text(folder or 'JPEGImages')}</folder>\n"
+        f"\t<filename>{xml_text(stem + image.suffix)}</filename>\n"
         f"\t<size>\n\t\t<width>{image.size[0]}</width>\n\t\t<height>{image.size[1]}</height>\n"
         "\t\t<depth>3</depth>\n\t</size>\n\t<segmented>0</segmented>\n"
     ]
@@ -113,8 +91,8 @@ def render(image: LabeledImage, names: Sequence[str], keep_decimals: bool = Fals
         (x1, x2), (y1, y2) = span(label.x1, label.x2), span(label.y1, label.y2)
         occluded = "\t\t<occluded>1</occluded>\n" if label.occluded else ""
         parts.append(
-            f"\t<object>\n\t\t<name>{_text(names[label.class_id])}</name>\n"
-            f"\t\t<pose>{_text(label.pose) if label.pose else 'Unspecified'}</pose>\n"
+            f"\t<object>\n\t\t<name>{xml_text(names[label.class_id])}</name>\n"
+            f"\t\t<pose>{xml_text(label.pose) if label.pose else 'Unspecified'}</pose>\n"
             f"\t\t<truncated>{label.truncated:d}</truncated>\n"
             f"\t\t<difficult>{label.difficult or label.crowd:d}</difficult>\n{occluded}"
             f"\t\t<bndbox>\n\t\t\t<xmin>{x1}</xmin>\n\t\t\t<ymin>{y1}</ymin>\n"
@@ -132,16 +110,10 @@ def write(folder: FolderWriter) -> None:
 
 
 def _parse(path: str) -> Any:
-    data = read_bytes(path)
-    try:
-        root = etree.fromstring(data.lstrip(b" \t\r\n") if b"<?xml" in data[:99] else data, _PARSER)
-    except etree.XMLSyntaxError as error:
-        raise YoloError(f"not valid XML: {error.msg}.", Location(path, error.lineno or 1)) from None
-    if b"<!ENTITY" in data or (b"\0" in data and next(root.iter(etree.Entity), None) is not None):
-        raise YoloError("it declares XML entities, which are not read. Write the text out.", path)
+    root = parse_xml(read_bytes(path), path)
     if root.tag != "annotation":
         for element in root.iter("{*}*"):
-            element.tag = etree.QName(element).localname.lower()
+            element.tag = element.tag.rpartition("}")[2].lower()
     if root.tag != "annotation":
         raise YoloError(f"expected VOC's <annotation>, found <{root.tag}>.", path)
     return root
@@ -167,14 +139,9 @@ def _read_object(element: Any, path: str, classes: ClassNumbers, findings: list[
     else:
         x1, y1, x2, y2 = _enclosing(element, path, findings)
     pose = (texts.get("pose") or "").strip()
-    return Label(
-        *(classes[name], x1, y1, x2, y2),
-        difficult=_flag(texts.get("difficult")),
-        truncated=_flag(texts.get("truncated")),
-        occluded=_flag(texts.get("occluded")),
-        pose="" if pose == "Unspecified" else pose,
-        line=line,
-    )
+    difficult, truncated, occluded = map(flag, map(texts.get, _FLAGS))
+    flags = difficult, False, truncated, occluded, "" if pose == "Unspecified" else pose
+    return label_of((classes[name], x1, y1, x2, y2, None, *flags, None, line))
 
 
 def _enclosing(element: Any, path: str, findings: list[Finding]) -> Corners:
@@ -213,18 +180,6 @@ def _enclosing(element: Any, path: str, findings: list[Finding]) -> Corners:
         return box
     findings.append(Finding("rotated", path, line))
     return around_turned(box, degrees)
-
-
-def _flag(text: str | None) -> bool:
-    return text is not None and text != "0" and text.strip().lower() in ("1", "1.0", "true", "yes")
-
-
-def _text(text: str) -> str:
-    if text.isalnum():
-        return text
-    if _NOT_IN_XML.search(text):
-        raise YoloError(f"{text!r} has characters that XML cannot hold. Rename it.")
-    return escape(text, quote=False)
 
 
 FORMAT = LabelFormat(

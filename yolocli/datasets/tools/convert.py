@@ -2,25 +2,27 @@
 
 import os
 import shlex
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from io import Writer
 from itertools import count
 from pathlib import Path
-from typing import Literal
+from typing import Literal, cast
 
-from yolocli.core.errors import StrPath, UsageError, YoloError, check_choice, counted, warn
+from yolocli.core.errors import StrPath, UsageError, YoloError, check_choice, warn
 from yolocli.core.observer import note
 from yolocli.core.report import Report
 from yolocli.datasets import editing
-from yolocli.datasets.dataset import Dataset, Label, LabeledImage
+from yolocli.datasets.dataset import Dataset, LabeledImage
 from yolocli.datasets.findings import report
-from yolocli.datasets.formats import FORMATS, PER_IMAGE, READABLE, label_format
-from yolocli.datasets.formats.base import Feature, LabelFormat
-from yolocli.datasets.formats.folder import REST, FolderWriter, ImageFiles
+from yolocli.datasets.formats import FORMATS, PER_IMAGE, WRITABLE, label_format
+from yolocli.datasets.formats.base import LabelFormat
+from yolocli.datasets.formats.folder import REST, FolderWriter, ImageFiles, one_file
 from yolocli.datasets.reading import DatasetLike, mend, open_dataset
 from yolocli.datasets.staging import Stage
 from yolocli.datasets.tools.leaks import warn_of_leaks
+from yolocli.datasets.tools.losses import losses
+from yolocli.datasets.tools.merge import merge
 from yolocli.storage.files import reporting
 from yolocli.storage.names import Classes
 from yolocli.storage.outputs import check_outputs
@@ -34,9 +36,10 @@ class Totals(Report):
     classes: int
 
     @classmethod
-    def of(cls, dataset: Dataset) -> Totals:
-        boxes = sum(len(image.labels) for image in dataset.images)
-        return cls(len(dataset.images), boxes, len(dataset.names))
+    def of(cls, first: Dataset, *others: Dataset) -> Totals:
+        images = [image for dataset in (first, *others) for image in dataset.images]
+        more = {name for dataset in others for name in dataset.names}.difference(first.names)
+        return cls(len(images), sum(len(i.labels) for i in images), len(first.names) + len(more))
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ class ConvertReport(Report):
 
 
 def write_dataset(
-    dataset: DatasetLike,
+    dataset: DatasetLike | Sequence[DatasetLike],
     output: StrPath | Writer[bytes] | None = None,
     *,
     format: str,
@@ -62,45 +65,58 @@ def write_dataset(
     drop: Classes | None = None,
     classes: Classes | None = None,
     drop_difficult: bool = False,
+    drop_repeats: bool = False,
+    drop_unreadable: bool = False,
     decimals: bool = False,
     convention: Literal["plain", "voc_label"] = "plain",
     force: bool = False,
 ) -> ConvertReport:
     """Write a dataset in a label format, as `yolocli convert` does. The dataset is not changed.
 
-    `output` is a folder, or else a file or binary stream if the result is one file. By default it
-    is a new folder `converted-FORMAT`. `rename`, `drop` and `classes` take the old names.
+    A list of datasets is merged by class name. `output` is a folder, or else a file or binary
+    stream if the result is one file. By default it is a new folder `converted-FORMAT`. `rename`,
+    `drop` and `classes` take the old names.
     """
     target = _target(format, decimals)
     check_choice("image_files", image_files, ("link", "copy", "none"))
     check_choice("convention", convention, ("plain", "voc_label"))
-    dataset = open_dataset(dataset)
-    before, inputs = Totals.of(dataset), [str(Path(dataset.source.path)), *dataset.files]
+    is_one = isinstance(dataset, str) or not isinstance(dataset, Sequence)
+    sources = cast(Sequence[DatasetLike], [dataset] if is_one else dataset)
+    parts = list(map(open_dataset, sources))
+    if not parts:
+        raise UsageError("give at least one dataset.")
+    before, formats = Totals.of(*parts), list(dict.fromkeys(part.format for part in parts))
+    inputs = [path for part in parts for path in (str(Path(part.source.path)), *part.files)]
     # One label file gives one, and not a folder.
-    is_single = dataset.format in PER_IMAGE and [i.source for i in dataset.images] == inputs[:1]
+    label_files = [image.source for part in parts for image in part.images]
+    is_single = formats[0] in PER_IMAGE and label_files == inputs[:1]
     shifted = convention == "voc_label"
-    if shifted and (dataset.format == "darknet") == (format == "darknet"):
-        raise UsageError("--convention applies between darknet and another format.")
-
-    sizes = not (target.fractional and label_format(dataset.format).fractional)
-    if shifted and dataset.format == "darknet":
-        mend(dataset, clip=False)
-        _shift((image for image in dataset.images if not image.fractional), 1)
-    mend(dataset, sizes)
+    for part in parts:
+        _mend(part, target, shifted, drop_unreadable)
+    dataset = merge(parts) if parts[1:] else parts[0]
     report(finding for finding in dataset.findings if finding.kind == "invalid")
     editing.edit_classes(dataset, list((rename or {}).items()), drop, classes)
     _report_findings(dataset, target)
     if drop_difficult:
         editing.drop_difficult(dataset)
-    if shifted and format == "darknet":
+    if drop_repeats:
+        from yolocli.datasets.tools import cleaning
+
+        cleaning.drop_repeats(dataset)
+    if shifted and target.fractional:
         _shift(dataset.images, -1)
 
-    lost, place = _losses(dataset, target), _place(output, dataset, format, is_single, force)
+    lost, place = (
+        losses(dataset, formats, target),
+        _place(output, dataset, format, is_single, force),
+    )
     fits_one_file = is_single or format not in PER_IMAGE
     images_done: ImageFiles = "none"
     if not isinstance(place, Path):
         if not fits_one_file:
-            raise UsageError("only one label file, or --to coco, can go to stdout.")
+            raise UsageError(
+                "only one label file, or a format with all the images in one, can go to stdout."
+            )
         place.write(_one_file(dataset, format, target))
         if lost:
             warn(f"{format} cannot hold {'; '.join(lost)}.")
@@ -108,7 +124,7 @@ def write_dataset(
         with claim_file(place) as claim:
             check_outputs([place], lambda: inputs, force)
             claim.write(place, _one_file(dataset, format, target))
-        lost += ["the splits"] if len(dataset.splits) > 1 else []
+        lost += ["the splits"] if len(dataset.splits) > 1 and "splits" not in target.holds else []
     else:
         images_done = _write_folder(dataset, place, format, target, image_files, inputs, force)
     splits = {name: len(images) for name, images in dataset.splits.items()}
@@ -116,18 +132,40 @@ def write_dataset(
         splits[REST] = rest
     shown, written = str(place) if isinstance(place, Path) else None, Totals.of(dataset)
     return ConvertReport(
-        dataset.format, format, shown, before, written, dataset.names, splits, images_done, lost
+        " and ".join(formats),
+        format,
+        shown,
+        before,
+        written,
+        dataset.names,
+        splits,
+        images_done,
+        lost,
     )
 
 
 def _target(name: str, decimals: bool) -> LabelFormat:
-    check_choice("format", name, READABLE)
+    check_choice("format", name, WRITABLE)
     target = label_format(name)
     if not decimals:
         return target
     if not target.render_exactly:
-        raise UsageError("--decimals is for --to voc. Darknet and COCO always keep them.")
+        raise UsageError("--decimals is for --to voc. Every other format but bbox keeps them.")
     return replace(target, render=target.render_exactly, holds=target.holds | {"fractions"})
+
+
+def _mend(dataset: Dataset, target: LabelFormat, shifted: bool, drop_unreadable: bool) -> None:
+    fractional = label_format(dataset.format).fractional
+    if shifted and fractional == target.fractional:
+        raise UsageError("--convention applies between darknet and another format.")
+    if drop_unreadable:
+        from yolocli.datasets.tools import cleaning
+
+        cleaning.drop_unreadable(dataset)
+    if shifted and fractional:
+        mend(dataset, clip=False)
+        _shift((image for image in dataset.images if not image.fractional), 1)
+    mend(dataset, sizes=not (target.fractional and fractional))
 
 
 def _shift(images: Iterable[LabeledImage], pixels: int) -> None:
@@ -164,40 +202,6 @@ def _require_sizes(dataset: Dataset, target: LabelFormat) -> None:
         )
 
 
-def _losses(dataset: Dataset, target: LabelFormat) -> list[str]:
-    """List what the dataset has that the target cannot hold."""
-    crowds = "marked difficult" if "difficult" in target.holds else "now ordinary boxes"
-    features: list[tuple[Feature, str, Callable[[Label], object]]] = [
-        ("score", "score", lambda box: box.score is not None),
-        ("crowd", f"crowd flag ({crowds})", lambda box: box.crowd),
-        ("difficult", "difficult flag (now ordinary boxes)", lambda box: box.difficult),
-        (
-            "pose",
-            "truncated, occluded or pose",
-            lambda box: box.truncated or box.occluded or box.pose,
-        ),
-        ("fractions", "fractions of a pixel (rounded)", _has_fractions),
-    ]
-    labels = [label for image in dataset.images for label in image.labels]
-    lost = [
-        f"{what}: {counted(len(boxes), 'box')}"
-        for feature, what, has_it in features
-        if feature not in target.holds and (boxes := list(filter(has_it, labels)))
-    ]
-    if dataset.coco_ids:
-        lost.append("the image and category ids")
-    if "sizes" in label_format(dataset.format).holds - target.holds:
-        lost.append("the image sizes")
-    return lost
-
-
-def _has_fractions(label: Label) -> bool:
-    _, x1, y1, x2, y2 = label[:5]
-    return (
-        abs(x1 - round(x1)) + abs(y1 - round(y1)) + abs(x2 - round(x2)) + abs(y2 - round(y2)) > 0.04
-    )
-
-
 def _place(
     output: StrPath | Writer[bytes] | None,
     dataset: Dataset,
@@ -220,7 +224,7 @@ def _place(
 def _one_file(dataset: Dataset, name: str, target: LabelFormat) -> bytes:
     if name in PER_IMAGE:
         return target.render(dataset.images[0], dataset.names).encode()
-    return target.render_all(dataset.images, dataset.names)
+    return one_file(target.writer, dataset.images, dataset.names)
 
 
 def _write_folder(
@@ -237,15 +241,15 @@ def _write_folder(
         stage = Stage(claim)
         if not any(image.path for image in dataset.images):
             image_files = "none"
-        elif image_files == "link" and not stage.allows_links():
+        elif image_files == "link" and (dataset.unpacked or not stage.allows_links()):
             image_files = "copy"
         target.write(FolderWriter(dataset, stage, image_files, target.render, FORMATS[name].suffix))
         stage.finish(lambda: inputs, force)
-    if name == "darknet":  # Its lists already name no image on both sides.
+    if target.fractional:  # Its lists already name no image on both sides.
         warn_of_leaks(dataset, only_copies=True)
     if "valid.txt" in stage.absent:
         note(
-            "There is no validation split yet. For the valid.txt that obj.data names, run: "
+            "There is no validation split yet. For the valid.txt that it needs, run: "
             f"yolocli split {shlex.quote(str(folder))} --force"
         )
     return image_files

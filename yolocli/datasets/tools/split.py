@@ -55,6 +55,10 @@ def split_dataset(
     dataset = open_dataset(dataset)
     report(dataset.findings, told=dataset.told)
     source = Path(dataset.source.path)
+    if dataset.unpacked:
+        raise YoloError(
+            "a list cannot name the images in a zip. Unpack or convert it first.", source
+        )
     folder = Path(output or (source if source.is_dir() else source.parent))
     with claim_folder(folder) as claim:
         files = _list_files(folder, ("train", "valid", "test") if test else ("train", "valid"))

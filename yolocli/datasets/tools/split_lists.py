@@ -1,4 +1,4 @@
-"""Keeping a dataset's `.data` files in step with new lists of its splits."""
+"""Keeping a dataset's descriptions in step with new lists of its splits."""
 
 import os
 from pathlib import Path
@@ -11,7 +11,7 @@ from yolocli.storage.writer import Claim
 
 
 def point_data_files_at(claim: Claim, lists: dict[str, Path]) -> None:
-    """Make the obj.data that `convert` wrote name these `train` and `valid` lists beside it.
+    """Make the obj.data or data.yaml that `convert` wrote name these lists beside it.
 
     Anybody else's `.data` file is an input, so it only gets a warning that says what to change.
     """
@@ -27,10 +27,13 @@ def point_data_files_at(claim: Claim, lists: dict[str, Path]) -> None:
             if key != "test" and not _names(settings.get(key, ""), file, path)
         }
         if changes and file.name in written:
-            claim.write(file, _rewritten(file, changes))
+            claim.write(file, _rewritten(file, changes, " ="))
         elif changes and "train" in settings:
             lines = " and ".join(f"'{key} = {entry}'" for key, entry in changes.items())
             warn(f"to use the new split, it needs {lines}.", file)
+    if "data.yaml" in written:
+        entries = {"val" if key == "valid" else key: path.name for key, path in lists.items()}
+        claim.write(folder / "data.yaml", _rewritten(folder / "data.yaml", entries, ":"))
     # A later `convert --force` must not leave these beside its own lists.
     if written and (added := {path.name for path in lists.values()} - {*written}):
         claim.write(folder / MARKER, marker_of([*written, *sorted(added)]))
@@ -43,12 +46,12 @@ def _names(entry: str, data_file: Path, path: Path) -> bool:
     return bool(found and found.samefile(path.parent) and os.path.basename(entry) == path.name)
 
 
-def _rewritten(file: Path, changes: dict[str, str]) -> bytes:
+def _rewritten(file: Path, changes: dict[str, str], sign: str) -> bytes:
     with reporting(file):
         lines = file.read_bytes().splitlines()
     for key, entry in changes.items():
-        new = os.fsencode(f"{key} = {entry}")
-        keys = [line.partition(b"=")[0].strip() for line in lines]
+        new = os.fsencode(f"{key}{sign} {entry}")
+        keys = [line.partition(sign.strip().encode())[0].strip() for line in lines]
         if key.encode() in keys:
             lines[keys.index(key.encode())] = new
         else:

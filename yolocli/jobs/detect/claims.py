@@ -6,6 +6,7 @@ from functools import partial
 from itertools import chain
 
 from yolocli.core.errors import StrPath, YoloError
+from yolocli.datasets.formats import FOR_DETECTIONS
 from yolocli.jobs.detect.pictures import Pictures
 from yolocli.jobs.detect.tasks import Plan
 from yolocli.jobs.sinks.job_files import forget_settings, settings_file
@@ -42,10 +43,10 @@ def _check(plan: Plan, pictures: Pictures, resume: bool, force: bool) -> bool:
         return chain(piped, plan.settled, plan.images(plan.picture_folders))
 
     pictures.check_folders()
-    if plan.output and plan.format_name == "coco":
-        from yolocli.jobs.sinks.labels import check_coco_output
+    if plan.output and plan.format_name in FOR_DETECTIONS and not plan.per_image:
+        from yolocli.jobs.sinks.labels import refuse_labels
 
-        check_coco_output(plan.output)
+        refuse_labels(plan.output)
     file = [plan.output] if plan.output and not plan.per_image else []
     if resume and file:  # `resuming` settles whether it may be added to.
         check_outputs(file, inputs, force=True)

@@ -13,8 +13,7 @@ from yolocli.core.errors import StrPath, UsageError, YoloError, check_choice, co
 from yolocli.core.observer import counting, failure
 from yolocli.core.report import Report
 from yolocli.core.result import Result
-from yolocli.datasets.formats import FORMATS as LABEL_FORMATS
-from yolocli.datasets.formats import PER_IMAGE
+from yolocli.datasets.formats import FOR_DETECTIONS, PER_IMAGE
 from yolocli.inference.survey import FileDetector, Openable, Sighting, opened
 from yolocli.jobs.detect.claims import claim_outputs
 from yolocli.jobs.detect.pictures import Pictures
@@ -161,12 +160,12 @@ def _run(
 
 def _settle_format(output: Output, given: str | None, resume: bool) -> str:
     """Return the format that a job will write, or refuse arguments that do not go together."""
-    check_choice("format", given, (None, *FORMATS, *LABEL_FORMATS))
+    check_choice("format", given, (None, *FORMATS, *FOR_DETECTIONS))
     is_path = isinstance(output, str | os.PathLike)
     if given in PER_IMAGE and not is_path:
         raise UsageError(f"--format {given} writes a file for each image. Give a folder with -o.")
     name = given if given in PER_IMAGE else records_format(output, given)
-    resumable = ("jsonl", "csv", *PER_IMAGE)
+    resumable = ("jsonl", "csv", *(each for each in FOR_DETECTIONS if each in PER_IMAGE))
     if resume and not (is_path and name in resumable):
         raise UsageError(f"--resume needs -o, in one of these formats: {', '.join(resumable)}.")
     return name
@@ -189,7 +188,7 @@ def _writing(
         with record_writer(plan.format_name, names, output, kept) as write_record:
             yield lambda _, result: write_record(result)
         return
-    from yolocli.jobs.sinks.labels import coco_writer
+    from yolocli.jobs.sinks.labels import file_writer
 
     def write(task: Task, result: Result) -> None:
         assert task.label
@@ -200,7 +199,7 @@ def _writing(
     with (
         plan.label_folder().writing(output, names, force)
         if plan.per_image and isinstance(output, Claim)
-        else coco_writer(names, output, even_empty=kept is not None)
+        else file_writer(plan.format_name, names, output, even_empty=kept is not None)
     ) as write_labels:
         yield write
 

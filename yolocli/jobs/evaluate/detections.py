@@ -9,8 +9,9 @@ from yolocli.core.errors import StrPath, YoloError
 from yolocli.datasets.dataset import Dataset, LabeledImage
 from yolocli.datasets.findings import report
 from yolocli.inference.survey import FileDetector, Openable, opened
+from yolocli.metrics.alignment import align
 from yolocli.metrics.classes import match_classes
-from yolocli.metrics.predictions import align, read_predictions
+from yolocli.metrics.predictions import read_predictions
 from yolocli.metrics.protocols import Protocol
 from yolocli.metrics.scoring import detect_in
 from yolocli.metrics.table import Table

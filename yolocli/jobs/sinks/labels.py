@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from io import Writer
 from pathlib import Path
@@ -13,7 +13,8 @@ from yolocli.core.errors import YoloError, counted
 from yolocli.core.result import Result
 from yolocli.datasets.dataset import Label, LabeledImage
 from yolocli.datasets.discovery.layout import class_list_around
-from yolocli.datasets.formats import FORMATS, coco, label_format
+from yolocli.datasets.formats import FOR_FRAMES, FORMATS, READABLE, label_format
+from yolocli.datasets.formats.many import MODEL_LABELLED
 from yolocli.storage.files import read_start, reporting
 from yolocli.storage.names import tidy_name
 from yolocli.storage.outputs import OutputFolder, Register
@@ -23,26 +24,24 @@ from yolocli.storage.writer import Claim
 # Takes the name that the image has claimed, and its result.
 Write = Callable[[Path, Result], None]
 
-_COCO_NOTE = "Model-labelled by yolocli detect"
-
 
 def as_labels(name: str, result: Result) -> LabeledImage:
     labels = [Label(found.class_id, *found.box, score=found.score) for found in result.detections]
     return LabeledImage(name, labels, (result.width, result.height), path=result.path)
 
 
-def check_coco_output(path: Path) -> None:
+def refuse_labels(path: Path) -> None:
     """Let --force replace earlier detections, but not somebody's labels."""
-    if path.is_file():
-        with reporting(path), path.open("rb") as stream:
-            start = stream.read(2**16)
-        if _COCO_NOTE.encode() not in start and (b'"images"' in start or b'"annotations"' in start):
-            raise YoloError("this holds labels, and detections never replace labels.", path)
+    with reporting(path):
+        start = read_start(path, 2**16) if path.is_file() else b""
+    is_labels = re.search(rb'"images"|["<]annotations\b', start)
+    if is_labels and MODEL_LABELLED.encode() not in start[:100]:
+        raise YoloError("this holds labels, and detections never replace labels.", path)
 
 
 @contextmanager
-def coco_writer(
-    names: Sequence[str], output: Claim | Writer[bytes], even_empty: bool
+def file_writer(
+    format_name: str, names: Sequence[str], output: Claim | Writer[bytes], even_empty: bool
 ) -> Iterator[Write]:
     """Yield the function that adds an image. The file appears when it is complete."""
     with ExitStack() as stack:
@@ -54,7 +53,9 @@ def coco_writer(
                 if isinstance(output, Claim)
                 else output
             )
-            return stack.enter_context(coco.writer(stream, names, _COCO_NOTE))
+            return stack.enter_context(
+                label_format(format_name).writer(stream, names, MODEL_LABELLED)
+            )
 
         yield lambda name, result: begun()(as_labels("", result), name.as_posix())
         if even_empty:
@@ -73,11 +74,11 @@ class LabelFolder:
         self._class_list = folder / name if (name := label_format(format_name).class_list) else None
         self._files.reserve(name or "")
         # Darkflow's files are results, which no one edits, so --force may replace them.
-        self.is_replaceable = not FORMATS[format_name].readable
+        self.is_replaceable = format_name not in READABLE
 
     def has_files(self) -> bool:
         names = (name for _, _, names in os.walk(self._folder) for name in names)
-        others = {label_format(name).class_list for name in FORMATS}
+        others = {label_format(name).class_list for name in FOR_FRAMES}
         return any(n.endswith(self._suffix) and n[0] != "." and n not in others for n in names)
 
     def claim(self, source: Source) -> Path:
@@ -103,8 +104,10 @@ class LabelFolder:
             ):
                 kept.append(target)
                 return
-            text = render(as_labels(Path(result.path or "").stem, result), names)
-            claim.write(target, text.encode())
+            image = as_labels(Path(result.path or "").stem, result)
+            with suppress(ValueError):  # Windows has no relative path to another drive.
+                image.file_name = os.path.relpath(str(result.path), target.parent)
+            claim.write(target, render(image, names).encode())
 
         yield write
         if kept:

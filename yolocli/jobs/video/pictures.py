@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from yolocli.core.errors import UsageError, YoloError, check_choice, check_number
-from yolocli.datasets.formats import PER_IMAGE, READABLE
+from yolocli.datasets.formats import FOR_FRAMES
 from yolocli.jobs.sinks.clips import CLIP_NAME, Clips
 from yolocli.jobs.sinks.frames import Seen, frame_saver
 from yolocli.jobs.sinks.portraits import NUMBERED_NAME, portraits
@@ -36,7 +36,7 @@ class Pictures:
     clip_margin: float
 
     def check(self, are_several: bool) -> None:
-        check_choice("save_format", self.save_format, [n for n in READABLE if n in PER_IMAGE])
+        check_choice("save_format", self.save_format, FOR_FRAMES)
         check_number("--segment", self.segment, 0.1)
         check_number("--clip-margin", self.clip_margin, 0.0, 60)
         suffix = self.draw.suffix.lower() if self.draw else None
