@@ -11,6 +11,7 @@ from yolocli.core.grouping import Groups
 from yolocli.media.images import Pixels, read_image
 
 SIDE = 32
+_DECODED = 80  # From fewer pixels, a copy of another size would give too different a sketch.
 _WAVES = 12  # Of the cosine transform, each way.
 # Unrelated photographs reach 0.91 among VOC2007's 50 million pairs, and copies stay above 0.94.
 _ALIKE = 0.92
@@ -30,7 +31,7 @@ _BLUR = (abs(_STEPS - _STEPS[:, None]) <= 1).astype(np.float32) / 3
 
 def sketch(path: StrPath) -> Pixels:
     """Decode an image, and return it in grey at SIDE x SIDE, without a letterbox's bars."""
-    grey = np.asarray(cv2.cvtColor(read_image(path, least=3 * SIDE), cv2.COLOR_RGB2GRAY))
+    grey = np.asarray(cv2.cvtColor(read_image(path, least=_DECODED), cv2.COLOR_RGB2GRAY))
     if abs(int(grey[0, 0]) - int(grey[-1, -1])) <= 3:
         busy = abs(grey.astype(np.int16) - grey[0, 0]) > 10
         y, x = (min(line.argmax(), line[::-1].argmax()) for line in map(busy.any, (1, 0)))

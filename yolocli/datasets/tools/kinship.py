@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import batched, chain, pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -26,6 +26,7 @@ type Relation = Literal["identical", "alike", "frames"]
 COPIES: tuple[Relation, ...] = ("identical", "alike")
 
 _NEIGHBOURLY = 0.4  # Of unrelated photographs, one pair in a thousand is more alike.
+_AT_A_TIME = 8  # Handing a thread one small image costs a tenth of decoding it.
 _SMALL = 0.1  # Of the image's side. A sketch hardly shows such an object.
 _MOST_SMALL = 500
 _MOST_ALTERED = 10
@@ -61,16 +62,20 @@ def find_kinship(images: Sequence[LabeledImage]) -> Kinship:
     """Decode every image, and link the copies and the frames."""
     kin, pixels = identical(images), np.zeros((len(images), SIDE, SIDE), np.uint8)
 
-    def look(number: int) -> YoloError | None:
-        try:
-            if path := images[number].path:
-                pixels[number] = sketch(path)
-        except YoloError as error:
-            return error
-        return None
+    def look(numbers: Sequence[int]) -> list[YoloError | None]:
+        outcomes: list[YoloError | None] = []
+        for number in numbers:
+            try:
+                if path := images[number].path:
+                    pixels[number] = sketch(path)
+                outcomes.append(None)
+            except YoloError as error:
+                outcomes.append(error)
+        return outcomes
 
-    with closing(ordered_map(look, range(len(images)), usable_cores())) as outcomes:
-        kin.unreadable.extend(filter(None, counted_through(outcomes, len(images))))
+    shares = batched(range(len(images)), _AT_A_TIME, strict=False)
+    with closing(ordered_map(look, shares, usable_cores())) as done:
+        kin.unreadable.extend(filter(None, counted_through(chain.from_iterable(done), len(images))))
     sketches, same = Sketches(pixels), kin.groups()
     kin.links.extend(
         Link(first, second, "alike")
