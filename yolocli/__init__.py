@@ -18,9 +18,12 @@ if TYPE_CHECKING:
     from yolocli.datasets.tools.anchors import fit_anchors as fit_anchors
     from yolocli.datasets.tools.convert import write_dataset as write_dataset
     from yolocli.datasets.tools.split import split_dataset as split_dataset
+    from yolocli.inference.classifier import Classification as Classification
+    from yolocli.inference.classifier import Classifier as Classifier
     from yolocli.inference.cluster.driver import ClusterDetector as ClusterDetector
     from yolocli.inference.detector import Detector as Detector
     from yolocli.jobs.check import check_dataset as check_dataset
+    from yolocli.jobs.classify import classify_files as classify_files
     from yolocli.jobs.describe import describe_model as describe_model
     from yolocli.jobs.detect.job import detect_files as detect_files
     from yolocli.jobs.evaluate.job import compare as compare
@@ -61,6 +64,9 @@ _HOMES = {
     "split_dataset": "datasets.tools.split",
     "ClusterDetector": "inference.cluster.driver",
     "Detector": "inference.detector",
+    "Classifier": "inference.classifier",
+    "Classification": "inference.classifier",
+    "classify_files": "jobs.classify",
     "describe_model": "jobs.describe",
     "detect_files": "jobs.detect.job",
     "evaluate": "jobs.evaluate.job",

@@ -12,7 +12,8 @@ from yolocli.compiler.compiled import MODEL
 from yolocli.compiler.graphs import ReducedGraph
 from yolocli.compiler.lowering import Graph
 from yolocli.engines.cuda import CudaEngine
-from yolocli.models.model import Description, Model
+from yolocli.models.description import Description
+from yolocli.models.model import Model
 from yolocli.network.tensor import Tensor
 
 WIDTH, HEIGHT = 24, 20

@@ -17,7 +17,7 @@ from yolocli.compiler.ort import open_session, session_options
 from yolocli.compiler.quantized import FusedQuantizedGraph, QuantizedGraph
 from yolocli.compiler.reduction import Values, by_tensor
 from yolocli.jobs.export import exporter
-from yolocli.models.model import Description
+from yolocli.models.description import Description
 from yolocli.network.tensor import Tensor, Window, walk
 from yolocli.network.weights import Weights
 from yolocli.tuning import agreement

@@ -13,7 +13,7 @@ from seeded import seeded_pixels
 from yolocli import YoloError
 from yolocli.media import resize
 from yolocli.media.images import read_image
-from yolocli.media.resize import Placement, stretch
+from yolocli.media.resize import Placement
 
 PIXELS = seeded_pixels(96, 64)
 GREY = PIXELS[:, :, 0]
@@ -153,7 +153,9 @@ def test_stretch_is_bilinear_with_aligned_corners(source, target, warp_up_to, mo
             lambda line, at: np.interp(at, range(len(line)), line), axis, expected, positions
         )
     expected[-1] *= source[1] != 480
-    np.testing.assert_allclose(stretch(pixels, *target), expected.transpose(2, 0, 1), atol=0.02)
+    np.testing.assert_allclose(
+        255 * Placement(target, target).fill(pixels), expected.transpose(2, 0, 1), atol=0.02
+    )
     np.testing.assert_allclose(Placement(target, target).fill_bytes(pixels), expected, atol=0.51)
 
 

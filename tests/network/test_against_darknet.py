@@ -19,7 +19,8 @@ from seeded import seeded_pixels
 from yolocli import Detector, YoloError
 from yolocli.compiler.compiled import DarknetGraph
 from yolocli.engines.choice import Way
-from yolocli.models.model import Description, Model
+from yolocli.models.description import Description
+from yolocli.models.model import Model
 from yolocli.network.graph import Network, read_network
 from yolocli.network.layers import LAYERS
 from yolocli.network.tensor import concat

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     options.model("Fit for this model's heads, and compare with its anchors.", shown=""),
     options.RESIZE,
     options.SEED,
-    option("-o --output", "Write a copy of the model's cfg, fitted to the dataset.", FILE),
+    option(
+        "-o --output", "Write the model's cfg, ready for Darknet to train on the dataset.", FILE
+    ),
     option("--plot", "Draw the boxes and anchors into this PNG or JPEG.", FILE),
     REPORT_FORMAT,
     FORCE,

@@ -33,6 +33,10 @@ if TYPE_CHECKING:
         multiple=True,
     ),
     option("--dynamic-batch", "Take any number of images at once, not one."),
+    option("--end-to-end", "Take an image of any size, and return its final boxes."),
+    options.THRESHOLD,
+    options.NMS,
+    options.AGNOSTIC,
     options.THREADS,
     REPORT_FORMAT,
     FORCE,
@@ -45,6 +49,7 @@ def export(form: str, **arguments: Any) -> None:
     \b
     Examples:
         yolocli export -m pets.cfg -o pets.onnx
+        yolocli export -m pets.cfg --end-to-end --threshold 0.4
         yolocli export -m pets.cfg --precision int8 --calibration photos/
     """
     run = yolocli.export  # Loading it is part of the start-up.

@@ -15,6 +15,7 @@ import click
 from yolocli import __version__
 from yolocli.cli.anchors import anchors
 from yolocli.cli.check import check
+from yolocli.cli.classify import classify
 from yolocli.cli.command import QUIET
 from yolocli.cli.convert import convert
 from yolocli.cli.darknet.command import darknet
@@ -67,6 +68,7 @@ class _Root(click.Group):
         detect,
         video,
         track,
+        classify,
         convert,
         anchors,
         check,

@@ -145,6 +145,8 @@ DEVICE = option(
 )
 THREADS = option("--threads N", "CPU cores to use.", click.IntRange(1, 1024), "all")
 THRESHOLD = option("--threshold", "Keep scores above this.", fraction, default=0.25)
+NMS = option("--nms", "Suppress overlaps above this.", fraction, default=0.45)
+AGNOSTIC = option("--agnostic", "Suppress overlaps across classes too.")
 CLASS_THRESHOLDS = click.Option(
     ["--class-threshold", "class_thresholds"],
     metavar="NAME=T",
@@ -165,8 +167,8 @@ MODEL_AND_SEARCH = [
         one_of("darknet opencv"),
         default="darknet",
     ),
-    option("--nms", "Suppress overlaps above this.", fraction, default=0.45),
-    option("--agnostic", "Suppress overlaps across classes too."),
+    NMS,
+    AGNOSTIC,
     option("--hierarchy-threshold", "YOLO9000: lower is more specific.", fraction, default=0.5),
     option("--tile", "Find small objects in large images, by parts."),
     option(

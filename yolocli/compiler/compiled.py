@@ -2,7 +2,7 @@
 
 import platform
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -19,6 +19,8 @@ from yolocli.storage.cache import Entry
 from yolocli.storage.files import digest, reporting
 
 if TYPE_CHECKING:
+    from onnx import ModelProto
+
     from yolocli.compiler.targets import Target
 
 MODEL = "model.onnx"
@@ -54,12 +56,22 @@ class DarknetGraph:
 class ExportedGraph:
     path: Path
     content: str | None  # The file's digest, unless it is kept out of the cache.
+    # Changes a file that has another input and output than engines expect. `content` covers it.
+    adapt: Callable[[ModelProto], None] | None = None
 
     def key(self, purpose: str) -> str | None:
         return self.content and digest([], f"{self.content} {purpose}")
 
     def as_onnx(self, target: Target, folder: Path) -> Path:
-        return self.path
+        if not self.adapt:
+            return self.path
+        from onnx import ModelProto
+
+        with reporting(self.path):
+            model = ModelProto.FromString(self.path.read_bytes())
+        self.adapt(model)
+        (folder / MODEL).write_bytes(model.SerializeToString())
+        return folder / MODEL
 
 
 type AnyGraph = DarknetGraph | ExportedGraph

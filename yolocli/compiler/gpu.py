@@ -3,14 +3,13 @@
 from pathlib import Path
 
 import onnx
-from onnx import TensorProto, parser
+from onnx import TensorProto
 
-from yolocli.compiler.lowering import IR_VERSION, OPSET
 from yolocli.compiler.ort import INPUT, ON_HOST, OUTPUT
+from yolocli.compiler.splice import splice
 
 # The images of a batch differ in size, so their pixels come end to end, with `Samples` for each.
 _AROUND = """
-<ir_version: {ir}, opset_import: ["": {opset}]>
 around (
     uint8[pixel, channel] pixels, float[batch, 1] thresholds,
     int32[2, batch, height, 1] rows, float[3, batch, height, 1, 1] row_weights,
@@ -64,21 +63,12 @@ def surround(source: Path, target: Path) -> None:
     corners += [_CORNER.format(y=y, x=x) for y in pair for x in pair]
     takes_bytes = graph.input[0].type.tensor_type.elem_type == TensorProto.UINT8
     text = _AROUND.format(
-        ir=IR_VERSION,
-        opset=OPSET,
         corners="".join(corners),
         enter=_AS_BYTES if takes_bytes else _AS_FLOATS,
         output=OUTPUT,
     )
-    around = parser.parse_model(text).graph
-    made = [node.output[0] for node in around.node]
+    splice(model, text)
     # The host must learn how many candidates there are in any case, so it lists them too.
-    around.node[made.index("where")].metadata_props.add(key="layer_ann", value=ON_HOST)
-    split = made.index(INPUT) + 1
-    nodes = [*around.node[:split], *graph.node, *around.node[split:]]
-    graph.value_info.extend(graph.input)  # The shapes of all the layers follow from it.
-    for field, values in ("node", nodes), ("input", around.input), ("output", around.output):
-        graph.ClearField(field)
-        getattr(graph, field).extend(values)
-    graph.initializer.extend(around.initializer)
+    listing = next(node for node in graph.node if node.output[0] == "where")
+    listing.metadata_props.add(key="layer_ann", value=ON_HOST)
     target.write_bytes(model.SerializeToString())

@@ -64,8 +64,7 @@ def reductions(network: Network, precision: str, ranges: Floats | None) -> Itera
 def trunk(network: Network) -> list[Tensor]:
     """List, in order, what may lose precision: all before the heads' own convolutions."""
     ends: list[Tensor] = []
-    for _, node in network.heads:
-        last = node.input
+    for last in [node.input for _, node in network.heads] or [network.last.output]:
         while last.op != "conv" and last.inputs:
             last = last.inputs[0]
         ends += last.inputs

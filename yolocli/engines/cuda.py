@@ -36,7 +36,7 @@ class CudaEngine:
 
     def runner(self, many: bool) -> Run:
         if many and not self._model.takes_batches:
-            warn("it takes one image at a time. Export with --dynamic-batch.", self._model.path)
+            warn("it takes one image at a time. Export it with a dynamic batch.", self._model.path)
         size = self.batch if many else 1
         with self._opening:
             if size not in self._runners:

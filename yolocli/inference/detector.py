@@ -1,52 +1,44 @@
 """The detector that users hold: a model, an engine for it, and the settings that choose boxes."""
 
-import threading
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import replace
-from os import PathLike
+from functools import partial
 from types import MappingProxyType
-from typing import Any, Literal, Self, cast, overload
-
-import numpy as np
+from typing import Any, Literal, Self, overload
 
 from yolocli.core.boxes import Boxes
-from yolocli.core.cores import usable_cores
-from yolocli.core.errors import StrPath, UsageError, YoloError, counted
+from yolocli.core.errors import StrPath, YoloError
 from yolocli.core.result import Result
 from yolocli.core.sizes import Size, as_size
-from yolocli.engines.choice import Request, Way, open_plain
+from yolocli.engines.choice import Way
 from yolocli.engines.protocol import Engine
 from yolocli.inference.finder import Finder, Search, Selection
+from yolocli.inference.runner import EngineName, Precision, Runner, listed
 from yolocli.inference.survey import HasPath, Sighting
 from yolocli.inference.tiling import TiledFinder, Tiling
 from yolocli.media.images import Pixels, read_image, size_of
-from yolocli.media.inputs import Input, Snapshot, is_one, pixels_of, snapshot
+from yolocli.media.inputs import Input, Snapshot, is_one, pixels_of
 from yolocli.models.catalog import BUILT_IN
 from yolocli.models.locate import named_model
 from yolocli.models.model import Model
 from yolocli.models.opening import open_model
 from yolocli.storage.names import Classes, find_classes
-from yolocli.tuning.sample import Sample, given_sample, sample_of
+from yolocli.tuning.sample import Sample
 
 # From RGB or grey pixels to their detections, which are not yet clipped.
 type Find = Callable[[Pixels], Boxes]
 type ByClass = Mapping[str, float] | Mapping[int, float] | Iterable[tuple[str | int, float]]
 
 
-class Detector:
-    """A Darknet model, ready to find objects. The arguments are `yolocli detect`'s options.
+class Detector(Runner):
+    """A model, ready to find objects. The arguments are `yolocli detect`'s options.
 
     `threshold`, `class_thresholds`, `nms`, `agnostic`, `classes` and `hierarchy_threshold` can be
     changed afterwards.
     """
 
-    # Setting any other attribute is then an error, where it would silently change nothing.
-    __slots__ = (
-        *("__weakref__", "_calibration", "_choosing", "_finder", "_model", "_request"),
-        *("_selection", "_tiling", "_way"),
-    )
+    __slots__ = ("_finder", "_selection", "_tiling")
 
     def __init__(
         self,
@@ -66,23 +58,16 @@ class Detector:
         tile: bool = False,
         tile_size: int | Size | None = None,
         tile_overlap: float | None = None,
-        precision: Literal["fp32", "bf16", "fp16", "int8", "fast"] = "fp32",
+        precision: Precision = "fp32",
         calibration: StrPath | Iterable[StrPath] = (),
-        engine: Literal["auto", "onnxruntime", "openvino", "torch"] | Way | None = None,
+        engine: EngineName | Way | None = None,
         device: str = "auto",
         threads: int | None = None,
         batch: int = 8,
     ) -> None:
-        if batch < 1 or (threads is not None and threads < 1):
-            raise YoloError("threads and batch must be at least 1.")
-        way, named = (engine, engine.engine) if isinstance(engine, Way) else (None, engine)
-        self._request = Request(precision, named, device, threads or usable_cores(), batch)
-        self._calibration = given_sample(calibration)
-        if self._calibration and precision in ("fp32", "bf16"):
-            raise UsageError("--calibration is for --precision fast, int8 or fp16.")
+        super().__init__(precision, calibration, engine, device, threads, batch)
         if not isinstance(model, Model):
-            listed = names if names is None or isinstance(names, str | PathLike) else tuple(names)
-            model = open_model(model, weights, listed, as_size(size))
+            model = open_model(model, weights, listed(names), as_size(size))
         self._model = model = model.resizing(resize, interpolation)
         wanted = _wanted(classes, model)
         self._selection = Selection(threshold, nms, wanted, hierarchy_threshold, bool(agnostic))
@@ -90,47 +75,7 @@ class Detector:
         self._tiling = None
         if tile or tile_size is not None or tile_overlap is not None:
             self._tiling = Tiling.of(as_size(tile_size), tile_overlap, model.description.size)
-        self._way: Way | None = None
-        self._choosing = threading.Lock()
-        self._request = self._request.suited_to(model)
-        if way:
-            self._run_on(way, way.open(model, self._request.threads, batch))
-        elif self._request.is_plain:
-            self._run_on(*open_plain(model, self._request))
-
-    def __repr__(self) -> str:
-        classes = counted(len(self.names), "class")
-        return f"<Detector of {self._model.path.name}: {classes}, on {self.device}>"
-
-    @property
-    def model(self) -> Model:
-        return self._model
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        """The class names, by class number."""
-        return self._model.description.names
-
-    @property
-    def device(self) -> str:
-        """Where the model runs, such as `cpu` or `cuda:0`."""
-        return (self._way or self._request).device
-
-    @property
-    def engine(self) -> str:
-        return (self._way or self._request).engine or "auto"
-
-    @property
-    def precision(self) -> str:
-        """Like `engine` and `device`, this is as it was asked for until the first images decide."""
-        if self._way:
-            return self._model.reduced(self._way.reduction).description.precision
-        return self._request.precision
-
-    @property
-    def way(self) -> Way | None:
-        """How the model runs. As another detector's `engine`, it makes that one run alike."""
-        return self._way
+        self._start()
 
     @property
     def threshold(self) -> float:
@@ -240,18 +185,7 @@ class Detector:
             except YoloError as error:
                 return error
 
-        many = cast(Iterable[Input], [images] if is_one(images) else images)
-        if not self._way:  # An iterator may be live, so it is not read ahead.
-            ahead = many if isinstance(many, Sequence | np.ndarray) else ()
-            self._settle(sample_of(cast(Sequence[Input], ahead)))
-        with closing(self.map(attempt, map(snapshot, many))) as outcomes:
-            for outcome in outcomes:
-                if isinstance(outcome, Result):
-                    yield outcome
-                elif on_error:
-                    on_error(outcome)
-                else:
-                    raise outcome
+        return self._stream(images, partial(self.map, attempt), on_error)
 
     def map[T, R](
         self,
@@ -289,29 +223,12 @@ class Detector:
             twin.threshold, twin.class_thresholds = threshold, None
         return twin
 
-    def for_job(self, sample: Callable[[], Sample], begun_in: str | None = None) -> Self:
-        if self._way:
-            return self
-        twin = copy(self)
-        twin._settle(sample(), begun_in)
-        return twin
-
-    def _settle(self, sample: Sample, begun_in: str | None = None) -> None:
-        """Choose the way to run, unless that has been done."""
-        with self._choosing:
-            if self._way:
-                return
-            from yolocli.tuning.choice import choose
-
-            given = self._calibration
-            if self._tiling:
-                sample, given = self._tiling.sampled(sample), given and self._tiling.sampled(given)
-            self._run_on(*choose(self._model, self._request, sample, given, begun_in))
-
-    def _run_on(self, way: Way, engine: Engine) -> None:
+    def _use(self, engine: Engine) -> None:
         finder = Finder(self._model.description, engine)
         self._finder = TiledFinder(finder, self._tiling) if self._tiling else finder
-        self._way = way
+
+    def _as_seen(self, sample: Sample) -> Sample:
+        return self._tiling.sampled(sample) if self._tiling else sample
 
 
 def _wanted(classes: Classes | None, model: Model) -> tuple[int, ...] | None:

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
-from itertools import chain, islice
+from functools import partial
 
 import numpy as np
 
 from yolocli.core.boxes import Boxes, suppress
 from yolocli.core.errors import YoloError, check_number
-from yolocli.core.parallel import ordered_map
-from yolocli.engines.protocol import Engine
+from yolocli.engines.protocol import Engine, Run
+from yolocli.engines.spreading import spread_over
 from yolocli.media.images import Pixels, size_of
-from yolocli.models.model import Description
+from yolocli.models.description import Description
 
 MAX_RIVALS = 100_000  # NMS compares them all with all.
 
@@ -61,37 +61,28 @@ class Finder:
         self, job: Callable[[T, Search], R], items: Iterable[T], live: bool, fresh: bool
     ) -> Generator[R]:
         """Yield `job(item, search)` in order. `ordered_map` explains `live` and `fresh`."""
-        # A camera's frames come one at a time, so they would never fill a batch.
-        many = not (fresh and self.engine.batch > 1)
-        if not live:
-            # A few images are quicker one after the other, each on all the cores.
-            items, enough = iter(items), max(self.engine.workers // 2, 1) + 1
-            first = list(islice(items, enough))
-            many, items = len(first) == enough, chain(first, items)
-        run = self.engine.runner(many)
 
-        def search(pixels: Pixels, selection: Selection) -> Boxes:
-            size, model = size_of(pixels), self.description
-            rows = run(pixels, selection.lowest)
-            boxes = model.read(rows, size, selection.lowest, selection.hierarchy_threshold)
-            if selection.class_thresholds:
-                boxes = selection.strong(boxes)
-            if selection.classes is not None:
-                boxes = boxes.of_classes(selection.classes)
-            if len(boxes) > MAX_RIVALS and (
-                selection.agnostic or np.bincount(boxes.class_id).max() > MAX_RIVALS
-            ):
-                raise YoloError(
-                    f"the boxes of one class are over the limit of {MAX_RIVALS:,} for an image. "
-                    "Raise --threshold, or check that the weights are trained."
-                )
-            # NMS works on fractions of the image: the distance penalty depends on the axes' units.
-            return suppress(boxes, selection.nms, model.nms_exponent, selection.agnostic).scaled(
-                *size
+        def with_search(item: T, run: Run) -> R:
+            return job(item, partial(self._search, run))
+
+        return spread_over(self.engine, with_search, items, live, fresh)
+
+    def _search(self, run: Run, pixels: Pixels, selection: Selection) -> Boxes:
+        size, model = size_of(pixels), self.description
+        rows = run(pixels, selection.lowest)
+        boxes = model.read(rows, size, selection.lowest, selection.hierarchy_threshold)
+        if selection.class_thresholds:
+            boxes = selection.strong(boxes)
+        if selection.classes is not None:
+            boxes = boxes.of_classes(selection.classes)
+        if len(boxes) > MAX_RIVALS and (
+            selection.agnostic or np.bincount(boxes.class_id).max() > MAX_RIVALS
+        ):
+            raise YoloError(
+                f"the boxes of one class are over the limit of {MAX_RIVALS:,} for an image. "
+                "Raise --threshold, or check that the weights are trained."
             )
-
-        if many:
-            workers = self.engine.workers
-            yield from ordered_map(lambda item: job(item, search), items, workers, live, fresh)
-        else:
-            yield from (job(item, search) for item in items)
+        if model.suppressed and not selection.agnostic:
+            return boxes[np.argsort(-boxes.score, kind="stable")].scaled(*size)
+        # NMS works on fractions of the image: the distance penalty depends on the axes' units.
+        return suppress(boxes, selection.nms, model.nms_exponent, selection.agnostic).scaled(*size)

@@ -9,7 +9,7 @@ from yolocli.core.sizes import Size, as_size
 from yolocli.engines.probe import DeviceStatus, probe_devices
 from yolocli.models.locate import ModelFiles, exported_file, locate_model
 from yolocli.models.opening import open_model
-from yolocli.network.graph import Network, read_network
+from yolocli.network.graph import Network
 from yolocli.network.weights import Weights
 
 
@@ -30,7 +30,7 @@ class ModelInfo(Report):
     height: int
     channels: int = field(repr=False)
     resize: str = field(repr=False)
-    classes: int | None  # None for a network with no detection head.
+    classes: int | None  # None for a backbone.
     names: tuple[str, ...] | None = field(repr=False)
     devices: list[DeviceStatus] = field(repr=False)
 
@@ -61,7 +61,7 @@ def describe_model(
 ) -> DarknetInfo | OnnxInfo:
     """Describe a model, and the devices that work here, as `yolocli info` does.
 
-    Nothing is downloaded. Weights or names that do not fit are reported to the observer.
+    No weights are downloaded. Weights or names that do not fit are reported to the observer.
     """
     if exported_file(model, weights):
         opened = open_model(model, weights, names, as_size(size))
@@ -71,13 +71,13 @@ def describe_model(
             *common, probe_devices(), str(opened.path), own.precision, opened.takes_batches
         )
     files = locate_model(model, weights, names)
-    network = read_network(files.cfg, as_size(size))
+    network = files.network(as_size(size))
     fit = _weights_fit(files, network)
     return DarknetInfo(
         *network.size,
         channels=network.net.channels,
-        resize="letterbox" if network.letterbox else "stretch",
-        classes=network.head.classes if network.heads else None,
+        resize="crop" if network.is_classifier else "letterbox" if network.letterbox else "stretch",
+        classes=network.classes,
         names=_names(files, network),
         devices=probe_devices(),
         cfg=str(network.path),
@@ -119,8 +119,8 @@ def _weights_fit(files: ModelFiles, network: Network) -> bool | None:
 
 def _names(files: ModelFiles, network: Network) -> tuple[str, ...] | None:
     try:
-        if network.heads and files.names and files.names not in files.missing:
-            return files.class_names(network.head.classes)
+        if network.classes and files.names and files.names not in files.missing:
+            return files.class_names(network.classes, spare=network.is_classifier)
     except YoloError as error:
         failure(error)
     return None

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import yolocli.cfg as cfg_package
 import yolocli.weights as weights_package
+from yolocli.models.small import SMALL, Small
 from yolocli.storage.files import cache_folder
 
 BUILT_IN = "mobile-voc"
@@ -15,9 +16,9 @@ _PJREDDIE = "https://data.pjreddie.com/files"
 # Since April 2025 this is reported to answer with the site's front page.
 _PJREDDIE_BEFORE = "https://pjreddie.com/media/files"
 _RELEASES = "https://github.com/AlexeyAB/darknet/releases/download"
-_SOURCES = (
-    "https://raw.githubusercontent.com/AlexeyAB/darknet/59596d7880f6504768df41d6daa586f5cb2b932f"
-)
+_GITHUB = "https://raw.githubusercontent.com"
+_SOURCES = f"{_GITHUB}/AlexeyAB/darknet/59596d7880f6504768df41d6daa586f5cb2b932f"
+_CLASSES = {"voc": 20, "coco": 80, "9k": 9418}  # Any other dataset is named for its one class.
 
 
 class Remote(NamedTuple):
@@ -40,13 +41,16 @@ class Official(NamedTuple):
     size: int
     weights: Remote
     companions: tuple[Remote, ...] = ()
+    remote_cfg: Remote | None = None  # If the cfg does not come with yolocli.
 
     @property
     def cfg(self) -> Path:
-        return CFG_FOLDER / f"{self.name}.cfg"
+        return self.remote_cfg.path if self.remote_cfg else CFG_FOLDER / f"{self.name}.cfg"
 
     @property
-    def names(self) -> Path:
+    def names(self) -> Path | tuple[str]:
+        if self.dataset not in _CLASSES:
+            return (self.dataset,)
         listed = (remote.path for remote in self.companions if remote.name.endswith(".names"))
         return next(listed, CFG_FOLDER / f"{self.dataset}.names")
 
@@ -64,9 +68,17 @@ def _model(
     *hashes: str,
     companions: tuple[Remote, ...] = (),
 ) -> tuple[str, Official]:
-    classes = {"voc": 20, "coco": 80, "9k": 9418}[dataset]
     weights = Remote(f"{name}.weights", urls, sizes, hashes)
-    return name, Official(name, dataset, classes, size, weights, companions)
+    return name, Official(name, dataset, _CLASSES[dataset], size, weights, companions)
+
+
+def _small(name: str, model: Small) -> tuple[str, Official]:
+    cfg, weights = (
+        Remote(name + Path(path).suffix, (f"{_GITHUB}/{path}",), (size,), (f"sha256:{digest}",))
+        for path, size, digest in (model.cfg, model.weights)
+    )
+    classes = _CLASSES.get(model.dataset, 1)
+    return name, Official(name, model.dataset, classes, model.size, weights, remote_cfg=cfg)
 
 
 def _pjreddie(stem: str, moved: bool = True) -> tuple[str, ...]:
@@ -177,6 +189,7 @@ CATALOG = dict(
         ),
         _model("yolov7", "coco", 640, _alexeyab("yolov7", "yolov4"), (147_898_248,)),
         _model("yolov7-tiny", "coco", 416, _alexeyab("yolov7-tiny", "yolov4"), (24_967_560,)),
+        *(_small(*entry) for entry in SMALL.items()),
     ]
 )
 NAMES = (BUILT_IN, *CATALOG)

@@ -1,31 +1,32 @@
-"""The metadata of the ONNX files that `export` writes, and opening such a file as a model."""
+"""The metadata of the ONNX files that `export` writes."""
 
 import json
 import math
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from yolocli.compiler.compiled import ExportedGraph, code_digest
 from yolocli.compiler.ort import INPUT, OUTPUT
 from yolocli.core.errors import YoloError
-from yolocli.models.model import Description, Model
+from yolocli.models.description import Description
 from yolocli.network.graph import MAX_SIDE
-from yolocli.storage.cache import Entry
-from yolocli.storage.files import digest, reporting
 
-FORMAT = 1
-MAX_BYTES = 2**31 - 1  # Protobuf's limit.
+if TYPE_CHECKING:
+    from onnx import ModelProto
 
-_SUMMARY = "summary.json"
+PLAIN, END_TO_END = 1, 2  # The formats.
+
 _FLOATS = "float32 (batch, channels, height, width), RGB or grey, from 0 to 1"
 _BYTES = "uint8 (batch, height, width, channels), RGB or grey"
 
 
-def metadata(description: Description) -> dict[str, str]:
-    """Describe a model in JSON values. A change to what `_described` reads needs a new FORMAT."""
+def metadata(description: Description, built_in: dict[str, object] | None = None) -> dict[str, str]:
+    """Describe a model in JSON values. A change to what `described` reads needs a new format.
+
+    An end-to-end file has the settings that are `built_in`.
+    """
     classes = "logits of a softmax tree" if description.parents else "probabilities"
-    values = {
-        "yolocli_format": FORMAT,
+    values: dict[str, object] = {
+        "yolocli_format": PLAIN,
         "names": description.names,
         "width": description.width,
         "height": description.height,
@@ -39,60 +40,44 @@ def metadata(description: Description) -> dict[str, str]:
         "output": "float32 (batch, 5 + classes, boxes): centre x, centre y, width and height as "
         f"fractions of the input, objectness, and the classes' {classes}. There is no NMS.",
     }
+    if built_in:
+        values |= built_in | {
+            "yolocli_format": END_TO_END,
+            "input": "image: uint8 (height, width, 3), RGB, of any size.",
+            "output": "boxes: float32 (n, 4), x1, y1, x2, y2 in the image's pixels. scores: "
+            "float32 (n), falling. class_ids: int64 (n).",
+        }
     return {key: json.dumps(value) for key, value in values.items()}
 
 
-def exported_model(path: Path, passing: bool = False) -> Model:
-    """Open a file from `export`. A `passing` one is kept out of the cache."""
-    with reporting(path):
-        if path.stat().st_size > MAX_BYTES:
-            raise YoloError(f"the file is over ONNX's limit of {MAX_BYTES:,} bytes.", path)
-        graph = ExportedGraph(path, None if passing else digest([path], code_digest()))
-
-    def summarise(folder: Path) -> None:
-        (folder / _SUMMARY).write_text(json.dumps(_summary(path)))
-
-    entry = Entry(graph.key("summary"), summarise)
-    values, takes_batches = json.loads((entry.folder / _SUMMARY).read_text())
-    return Model((path,), _described(values), graph, takes_batches)
-
-
-def _summary(path: Path) -> tuple[dict[str, str], bool]:
-    """Check the file. Return its metadata, and whether it takes batches."""
-    import onnx
-    from google.protobuf.message import DecodeError
-
-    try:
-        with reporting(path):
-            model = onnx.ModelProto.FromString(path.read_bytes())
-    except DecodeError:
-        model = onnx.ModelProto()
-    if not model.graph.node:
-        raise YoloError("this is not an ONNX file, or it is cut short or damaged.", path)
-    values = {entry.key: entry.value for entry in model.metadata_props}
-    if "yolocli_format" not in values:
-        raise YoloError(
-            "this ONNX file was not written by 'yolocli export', so its input and output are "
-            "unknown.\nGive the model's .cfg and .weights, or export from those.",
-            path,
-        )
-    if values["yolocli_format"] != str(FORMAT):
+def check(model: ModelProto, values: dict[str, str], path: Path) -> bool:
+    """Check a file that says that it is ours. Tell whether it takes batches."""
+    if values["yolocli_format"] not in (str(PLAIN), str(END_TO_END)):
         raise YoloError("a later yolocli wrote this file. Upgrade, or export it again.", path)
     try:
-        description = _described(values)
+        description = described(values)
+        if values["yolocli_format"] == str(END_TO_END):
+            unwrap(model)
         (given,), (made,) = model.graph.input, model.graph.output
         (batch, *shape), (_, rows, _) = (
             [axis.dim_value for axis in value.type.tensor_type.shape.dim] for value in (given, made)
         )
         found = (given.name, tuple(shape), made.name, rows)
         if found == (INPUT, description.blank().shape, OUTPUT, 5 + len(description.names)):
-            return values, batch != 1
+            return bool(batch != 1)
     except KeyError, TypeError, ValueError:
         pass
     raise YoloError("its metadata does not fit its graph. Export it again.", path)
 
 
-def _described(texts: dict[str, str]) -> Description:
+def unwrap(model: ModelProto) -> None:
+    """yolocli runs the middle of an end-to-end file, so that the usual options apply."""
+    from yolocli.compiler import end_to_end
+
+    end_to_end.unwrap(model)
+
+
+def described(texts: dict[str, str]) -> Description:
     def read(key: str) -> Any:
         return json.loads(texts[key])
 

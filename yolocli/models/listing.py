@@ -6,7 +6,6 @@ from yolocli.core.errors import UsageError, suggestion
 from yolocli.core.report import Report
 from yolocli.models.catalog import NAMES
 from yolocli.models.locate import named_model
-from yolocli.network.graph import read_network
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ def _describe(name: str) -> NamedModel:
     if model := files.official:
         facts = model.dataset, model.classes, model.size, max(model.weights.sizes)
     else:
-        network = read_network(files.cfg)
+        network = files.network()
         facts = "voc", network.head.classes, network.net.width, files.weights_file().stat().st_size
     url = model.weights.urls[0] if model else None
     return NamedModel(name, *facts, not files.missing, url, str(files.cfg), str(files.weights))

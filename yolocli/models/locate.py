@@ -16,6 +16,7 @@ from yolocli.models.catalog import (
     Remote,
 )
 from yolocli.models.download import download, has_size, is_cached, is_genuine
+from yolocli.network.graph import Network, read_network
 from yolocli.storage.files import read_start, reporting
 from yolocli.storage.names import description_kind, names_file, read_names
 from yolocli.storage.sources import IMAGE_SUFFIXES
@@ -38,6 +39,12 @@ class ModelFiles:
     names: Names | None
     official: Official | None = None
 
+    def network(self, size: tuple[int, int] | None = None, quiet: bool = False) -> Network:
+        """Read the cfg, after downloading it if it is one that does not come with yolocli."""
+        if remote := self.official and self.official.remote_cfg:
+            download(remote)
+        return read_network(self.cfg, size, quiet)
+
     def fetch(self) -> None:
         """Download those files of an official model that the user has not supplied."""
         for remote in self._remotes:
@@ -54,7 +61,8 @@ class ModelFiles:
                     remote.path,
                 )
         # Elsewhere, such a file may well be somebody's own training of the same network.
-        if self.weights and not self._remotes and self.weights.stem.lower() in CATALOG:
+        is_fetched = self.official and self.weights == self.official.weights.path
+        if self.weights and not is_fetched and self.weights.stem.lower() in CATALOG:
             remote = CATALOG[self.weights.stem.lower()].weights
             if has_size(self.weights, remote) and not is_genuine(self.weights, remote):
                 problem = f"its checksum is not that of the published {remote.name}."
@@ -67,9 +75,10 @@ class ModelFiles:
 
     @property
     def _remotes(self) -> tuple[Remote, ...]:
-        if self.official and self.weights == self.official.weights.path:
-            return self.official.remotes
-        return ()
+        if not (model := self.official):
+            return ()
+        own = model.remotes if self.weights == model.weights.path else ()
+        return (model.remote_cfg, *own) if model.remote_cfg else own
 
     @property
     def name_files(self) -> tuple[Path, ...]:
@@ -96,11 +105,14 @@ class ModelFiles:
             )
         return self.weights
 
-    def class_names(self, count: int) -> tuple[str, ...]:
+    def class_names(self, count: int, spare: bool = False) -> tuple[str, ...]:
+        """With `spare`, a file may list more, as ImageNet's does for Darknet's classifiers."""
         if isinstance(self.names, tuple):
             if len(self.names) != count:
                 raise YoloError(f"got {len(self.names)} names for the model's {count} classes.")
             return self.names
+        if spare and self.names and len(listed := read_names(Path(self.names))) >= 2 * count:
+            return listed[:count]
         return read_names(Path(self.names), count) if self.names else tuple(map(str, range(count)))
 
     def tree(self, listed: Path) -> Path:
@@ -117,7 +129,7 @@ class ModelFiles:
 
 
 def exported_file(model: StrPath | None, weights: StrPath | None = None) -> Path | None:
-    """Return the file from `export` that the options name, if they do."""
+    """Return the ONNX file that the options name, if they do."""
     path = Path(model or os.environ.get("YOLOCLI_MODEL") or "")
     if path.suffix.lower() != ".onnx":
         return None
@@ -178,7 +190,7 @@ def named_model(name: str, weights: Path | None = None, names: Names | None = No
         return ModelFiles(cfg, weights or BUILT_IN_WEIGHTS, names or CFG_FOLDER / "voc.names")
     model = CATALOG[name]
     if weights and not names and model.companions:  # YOLO9000's names come only with its download.
-        return ModelFiles(model.cfg, weights, _beside(weights, [model.names.stem], ".names"), model)
+        return ModelFiles(model.cfg, weights, _beside(weights, [model.dataset], ".names"), model)
     return ModelFiles(model.cfg, weights or model.weights.path, names or model.names, model)
 
 

@@ -5,12 +5,16 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from yolocli.core.errors import YoloError, suggestion, warn
 from yolocli.network.cfg import Section, read_fields, read_sections
 from yolocli.network.layers import LAYERS, UNSUPPORTED
 from yolocli.network.layers.base import Layer, Node, format_shape, keys
 from yolocli.network.layers.detection import Detection
 from yolocli.network.layers.head import Head
+from yolocli.network.layers.region import Region
+from yolocli.network.layers.simple import Identity, Softmax
 from yolocli.network.tensor import Stored, Tensor, concat, multiply_adds, walk, work
 from yolocli.storage.names import check_class_count
 
@@ -40,7 +44,7 @@ _LAYER_REFUSED = keys("dontload dontloadscales numload")
 
 @dataclass(frozen=True)
 class Net:
-    """The keys of [net] that matter for detection."""
+    """The keys of [net] that matter for running it."""
 
     width: int = 0
     height: int = 0
@@ -77,12 +81,44 @@ class Network:
     def head(self) -> Head:
         """The last head, which Darknet takes the class count and the kind of NMS from."""
         if not self.heads:
+            use = "a classifier, for 'yolocli classify'" if self.is_classifier else "a backbone"
             raise YoloError(
                 "this network has no detection head ([yolo], [Gaussian_yolo], [region] or "
-                "[detection]).\nIt is a classifier or a backbone, and cannot find boxes.",
+                f"[detection]).\nIt is {use}, and cannot find boxes.",
                 self.path,
             )
         return self.heads[-1][0]
+
+    @property
+    def last(self) -> Node:
+        """The last layer that computes anything, so not a [cost]."""
+        working = (node for node in reversed(self.nodes) if not isinstance(node.layer, Identity))
+        return next(working, self.nodes[-1])
+
+    @property
+    def is_classifier(self) -> bool:
+        ends_in_scores = isinstance(self.last.layer, Softmax) or self.last.output.shape[1:] == (
+            1,
+            1,
+        )
+        return ends_in_scores and not self.heads
+
+    @property
+    def classes(self) -> int | None:
+        """How many it tells apart, or None for a backbone."""
+        return (
+            self.head.classes
+            if self.heads
+            else self.last.output.size
+            if self.is_classifier
+            else None
+        )
+
+    @property
+    def tree(self) -> Path | None:
+        """The file with the hierarchy of its classes, as the cfg names it."""
+        layer = self.head if self.heads else self.last.layer
+        return layer.tree if isinstance(layer, Region | Softmax) else None
 
     @property
     def letterbox(self) -> bool:
@@ -93,12 +129,35 @@ class Network:
 
     def check_detector(self) -> None:
         """Refuse a network that cannot find boxes in images."""
-        if self.head and self.net.channels not in (1, 3):
+        if self.head:
+            self._check_channels()
+
+    def check_classifier(self) -> None:
+        if not self.is_classifier:
+            what = (
+                "a detector. Use 'yolocli detect'" if self.heads else "a backbone, with no scores"
+            )
+            raise YoloError(f"this is no classifier, but {what}.", self.path)
+        check_class_count(self.last.output.size, self.path)
+        self._check_channels()
+
+    def _check_channels(self) -> None:
+        if self.net.channels not in (1, 3):
             problem = f"the network takes {self.net.channels} channels, but images have 1 or 3."
             raise YoloError(problem, self.path)
 
     def predictions(self) -> Tensor:
-        """Return the boxes of all heads together, as `Head.decode` describes them."""
+        """Return the boxes of all heads together, as `Head.decode` describes them.
+
+        A classifier's scores take the same form, as one box that covers the input, so that every
+        engine can run it. With a tree they are logits, as a head's are.
+        """
+        if self.is_classifier:
+            layer, scores = self.last.layer, self.last.output
+            if isinstance(layer, Softmax) and layer.tree:
+                scores = self.last.input / layer.temperature
+            box = np.append([0.5, 0.5, 1, 1, 1], np.zeros(scores.size))[:, None]
+            return scores.reshape(scores.size, 1).pad((5, 0), (0, 0)) + box
         return concat([head.decode(node.input, self.size) for head, node in self.heads], axis=1)
 
     def flops(self) -> list[int]:

@@ -1,19 +1,17 @@
-"""Changing a few values in a cfg, and leaving every other byte as it was."""
+"""Fitting a cfg's heads to other classes and anchors."""
 
-import re
 import tempfile
-from collections import defaultdict
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
 from yolocli.core.errors import YoloError
-from yolocli.network.cfg import Section, read_sections
+from yolocli.network.cfg import read_sections
+from yolocli.network.edits import Edits
 from yolocli.network.graph import Network, read_network
 from yolocli.network.layers.detection import Detection
 from yolocli.network.layers.region import Region
 from yolocli.network.layers.yolo import Anchored
-from yolocli.storage.files import reporting
 
 Pairs = Sequence[Sequence[float]]
 
@@ -70,9 +68,14 @@ def format_anchors(anchors: Pairs) -> str:
     return ", ".join(f"{w:g},{h:g}" for w, h in anchors)
 
 
-def rewrite_cfg(network: Network, classes: int, anchors: Pairs | None) -> bytes:
-    """Return the cfg with its heads fitted to `classes` and `anchors`, at the network's size."""
-    edits = _Edits(network)
+def rewrite_cfg(
+    network: Network, classes: int, anchors: Pairs | None, edits: Edits | None = None
+) -> bytes:
+    """Return the cfg with its heads fitted to `classes` and `anchors`, at the network's size.
+
+    `edits` are other changes to make.
+    """
+    edits = edits or Edits(network)
     edits.set(read_sections(network.path)[0], width=network.net.width, height=network.net.height)
     masks = iter(masks_for(network, len(anchors)) if anchors else [])
     for head, node in network.heads:
@@ -108,27 +111,3 @@ def network_of(cfg: bytes, size: tuple[int, int] | None = None) -> Network:
 
 def with_classes(network: Network, classes: int) -> Network:
     return network_of(rewrite_cfg(network, classes, None))
-
-
-class _Edits:
-    def __init__(self, network: Network) -> None:
-        with reporting(network.path):
-            self._lines = network.path.read_bytes().splitlines(keepends=True)
-        self._added: dict[int, bytes] = defaultdict(bytes)
-
-    def set(self, section: Section, **values: object) -> None:
-        for key, value in values.items():
-            text, index = str(value).encode(), section.locate(key).line - 1
-            line = self._lines[index]
-            if section.locate(key) == section.where:
-                ending = line[len(line.rstrip(b"\r\n")) :]
-                self._added[index] += key.encode() + b"=" + text + ending
-            elif match := re.match(rb"[^=]*=[ \t]*([^#;\r\n]*[^#;\s])", line):
-                self._lines[index] = line[: match.start(1)] + text + line[match.end(1) :]
-
-    def disable(self, section: Section, key: str) -> None:
-        if (where := section.locate(key)) != section.where:
-            self._lines[where.line - 1] = b"#" + self._lines[where.line - 1]
-
-    def result(self) -> bytes:
-        return b"".join(line + self._added[index] for index, line in enumerate(self._lines))

@@ -1,4 +1,4 @@
-"""YOLO9000's hierarchy of classes."""
+"""A hierarchy of classes, as YOLO9000 and its classifier have."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -38,6 +38,19 @@ class Tree:
             goes_on = index and parents[index - 1] == parent
             start = self._children[parent].start if goes_on else index
             self._children[parent] = slice(start, index + 1)
+        self._parents = np.array(parents)
+        self._starts = np.flatnonzero(np.diff(self._parents, prepend=-2))
+
+    def probabilities(self, logits: Floats) -> Floats:
+        """Return each class's own: its share among its siblings, times its parent's."""
+        sizes = np.diff(self._starts, append=len(logits))
+        shares = np.exp(logits - np.maximum.reduceat(logits, self._starts).repeat(sizes))
+        shares /= np.add.reduceat(shares, self._starts).repeat(sizes)
+        # Each round doubles the stretch of ancestors that a class has taken in. -1 is a root's.
+        shares, above = np.append(shares, 1), np.append(self._parents, -1)
+        while above.max() >= 0:
+            shares, above = shares * shares[above], above[above]
+        return np.asarray(shares[:-1], np.float32)
 
     def choose(self, logits: Floats, threshold: float) -> int:
         """Walk down from the roots while confidence stays above `threshold`.

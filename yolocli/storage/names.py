@@ -174,7 +174,8 @@ def _structured(text: str) -> str | None:
 
 
 def names_file(data_file: Path) -> Path:
-    entry = read_data_file(data_file).get("names")
+    settings = read_data_file(data_file)
+    entry = settings.get("names") or settings.get("labels")  # A classifier's may have only that.
     if not entry:
         raise YoloError("there is no 'names = FILE' line.", data_file)
     path = locate_from_data_file(entry, data_file)

@@ -37,6 +37,11 @@ class Source(NamedTuple):
     entry: str = ""  # As the user wrote it, unless it was found in a folder.
 
 
+def settled(sources: Iterable[str]) -> list[str]:
+    """Return the sources that can be listed ahead of the work: not stdin, and not named pipes."""
+    return [s for s in sources if s != STDIN and not (os.path.exists(s) and Path(s).is_fifo())]
+
+
 def list_images(
     sources: Iterable[StrPath], skip: Sequence[Path] = (), quiet: bool = False
 ) -> Iterator[Source | YoloError]:

@@ -15,7 +15,7 @@ from yolocli.datasets.tools.leaks import check_splits, group_copies
 from yolocli.datasets.tools.partition import hold_out
 from yolocli.models.locate import ModelFiles
 from yolocli.network.cfg import training_value
-from yolocli.network.graph import Network, read_network
+from yolocli.network.graph import Network
 from yolocli.network.rewrite import network_of, with_classes
 from yolocli.network.tensor import Floats, Stored
 from yolocli.network.weights import Weights, classes_that_fit
@@ -95,7 +95,7 @@ def starting_point(
     files: ModelFiles, train: Dataset, recipe: Recipe
 ) -> tuple[bytes, dict[Stored, Floats]]:
     """Return the cfg to train, and its first weights."""
-    source = read_network(files.cfg, recipe.size)
+    source = files.network(recipe.size)
     weights, old_names = None, tuple[str, ...]()
     if files.weights is None:
         warn(
@@ -115,7 +115,7 @@ def starting_point(
 
 
 def check_trainable(files: ModelFiles, size: tuple[int, int] | None) -> None:
-    network = read_network(files.cfg, size, quiet=True)
+    network = files.network(size, quiet=True)
     network.check_detector()
     logit_tensors(network)
 

@@ -13,12 +13,12 @@ from yolocli.core.observer import counted_through
 from yolocli.core.parallel import ordered_map
 from yolocli.engines.protocol import Engine
 from yolocli.media.images import Pixels
-from yolocli.models.model import Description
+from yolocli.models.description import Description
 from yolocli.tuning.sample import Picture
 
 # The least agreement with fp32. That for int8 was chosen to cost under a point of mAP.
 NEEDED = {"fp32": 0.999, "fp16": 0.9, "bf16": 0.85, "int8": 0.85}
-ENOUGH_IMAGES, ENOUGH_BOXES = 20, 50
+ENOUGH_IMAGES = 20
 WORTHWHILE = 1.1  # A smaller gain in speed may be chance.
 
 _NEEDED_OF_GUESSES = 0.5  # With fewer bits, if neither way is confident of any box.

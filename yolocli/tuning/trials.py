@@ -19,7 +19,7 @@ from yolocli.engines.protocol import Engine
 from yolocli.media.images import Pixels, size_of
 from yolocli.media.resize import Placement
 from yolocli.models.model import Model
-from yolocli.tuning.agreement import ENOUGH_BOXES, ENOUGH_IMAGES, WORTHWHILE, Answer, Reference
+from yolocli.tuning.agreement import ENOUGH_IMAGES, WORTHWHILE, Answer, Reference
 from yolocli.tuning.likeness import Scenery, look_of
 from yolocli.tuning.memory import Findings, Trial
 from yolocli.tuning.sample import Picture, Sample, pattern
@@ -61,7 +61,8 @@ class Trials:
                     progress.advance()
                 if len(useful) == _USEFUL_IMAGES or len(useful) + 2 <= seen * _RAREST:
                     break
-        if len(useful) < ENOUGH_IMAGES or sum(a.boxes for a in useful[1::2]) < ENOUGH_BOXES:
+        boxes = sum(answer.boxes for answer in useful[1::2])
+        if len(useful) < ENOUGH_IMAGES or boxes < self.model.description.enough_boxes:
             return None
         # int8 always looks good on the pictures that it was calibrated on, so others check it.
         findings = self._run(self.rivals, useful[::2], useful[1::2])
@@ -117,8 +118,7 @@ class Trials:
 
     def _kept(self, pixels: Pixels) -> Picture:
         """Hold a picture in memory, at no more than the size that the network sees."""
-        described = self.model.description
-        inner = Placement.of(size_of(pixels), described.size, described.letterbox).inner
+        inner = self.model.description.placement(size_of(pixels)).inner
         if pixels.shape[0] * pixels.shape[1] > inner[0] * inner[1]:
             pixels = Placement(inner, inner).fill_bytes(pixels)
         return partial(np.asarray, pixels)

@@ -35,6 +35,7 @@ class Call:
     c: int = 0
     time_limit_sec: int = 0
     points: int = 0
+    t: int = 0
     num_of_clusters: int = 5
     width: int = 0
     height: int = 0
@@ -64,7 +65,7 @@ _FLAGS: dict[str, Callable[[str], Any] | None] = {
     **dict.fromkeys(["thresh", "hier", "iou_thresh"], fraction),
     **dict.fromkeys(["dont_show", "ext_output", "save_labels", "letter_box", "map", "clear"]),
     **dict.fromkeys(["out", "out_filename", "json_file_output", "prefix", "log"], str),
-    **dict.fromkeys(["c", "time_limit_sec", "points", "mAP_epochs", "save_weights"], _count),
+    **dict.fromkeys(["c", "t", "time_limit_sec", "points", "mAP_epochs", "save_weights"], _count),
     **dict.fromkeys(["num_of_clusters", "width", "height"], _count),
     **dict.fromkeys(["i", "gpus"], _gpu),
     "nogpu": None,
@@ -110,9 +111,13 @@ COMMANDS = {
     "detector demo": Command("demo.demo", "DATA CFG WEIGHTS [VIDEO]"),
     "detector map": Command("scoring.mean_average_precision", "DATA CFG WEIGHTS"),
     "detector valid": Command("valid.valid", "DATA CFG WEIGHTS"),
+    "detector recall": Command("recall.recall", "DATA CFG WEIGHTS"),
     "detector calc_anchors": Command("anchors.calc_anchors", "DATA [CFG] [WEIGHTS]"),
     "detector train": Command("training.train", "DATA CFG [WEIGHTS]"),
     "yolo test": Command("images.yolo_test", "CFG WEIGHTS [IMAGE]", _SIMPLE, 0.2),
+    "classify": Command("classifier.classify", "CFG WEIGHTS [IMAGE]", _SIMPLE),
+    "classifier predict": Command("classifier.predict", "DATA CFG WEIGHTS [IMAGE]"),
+    "classifier valid": Command("classifier.valid", "DATA CFG WEIGHTS"),
     "partial": Command("partial.partial", "CFG WEIGHTS OUT N", ("i", "nogpu", "log")),
 }
 _FIELDS = {"IMAGE": "source", "VIDEO": "source", "N": "layers", "i": "device", "gpus": "device"}
@@ -121,7 +126,7 @@ _FIELDS = {"IMAGE": "source", "VIDEO": "source", "N": "layers", "i": "device", "
 def parse(line: Sequence[str]) -> tuple[Command, Call]:
     # A script saved with CRLF leaves a CR on its last word.
     words, flags = _take_flags([word.removesuffix("\r") for word in line if word != "\r"])
-    length = 2 if words[:1] in (["detector"], ["yolo"]) else 1
+    length = 2 if words[:1] in (["detector"], ["classifier"], ["yolo"]) else 1
     name, given = " ".join(words[:length]), words[length:]
     name = next((known for known in COMMANDS if _bare(known) == _bare(name)), name)
     if name not in COMMANDS:

@@ -18,9 +18,13 @@ def darknet(context: click.Context, words: tuple[str, ...]) -> None:
         detector demo DATA CFG WEIGHTS [VIDEO]
         detector map DATA CFG WEIGHTS
         detector valid DATA CFG WEIGHTS
+        detector recall DATA CFG WEIGHTS
         detector calc_anchors DATA -num_of_clusters N -width N -height N
         detector train DATA CFG [WEIGHTS]
         yolo test CFG WEIGHTS [IMAGE]
+        classify CFG WEIGHTS [IMAGE]
+        classifier predict DATA CFG WEIGHTS [IMAGE] [-t TOP]
+        classifier valid DATA CFG WEIGHTS
         partial CFG WEIGHTS OUT N
 
     \b

@@ -5,7 +5,6 @@ import os
 import stat
 import sys
 import time
-from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +13,7 @@ from typing import NamedTuple
 from yolocli.cli import terminal
 from yolocli.cli.darknet import text
 from yolocli.cli.darknet.arguments import Call
-from yolocli.cli.darknet.project import Project
+from yolocli.cli.darknet.project import PROMPT, Project, typed_paths
 from yolocli.cli.darknet.saved_labels import SavedLabels
 from yolocli.cli.terminal import say
 from yolocli.core.boxes import Boxes
@@ -29,11 +28,9 @@ from yolocli.models.catalog import CFG_FOLDER
 from yolocli.models.locate import find_names
 from yolocli.storage.files import reporting
 from yolocli.storage.sources import IMAGE_SUFFIXES, STDIN
-from yolocli.storage.text_files import locate_listed, numbered_lines, open_text
 
 _PICTURE = Path("predictions.jpg")
 _COCO_DATA = "cfg/coco.data"
-_PROMPT = "Enter Image Path: "
 
 
 class _Seen(NamedTuple):
@@ -69,8 +66,8 @@ def _test(project: Project, version_1: bool = False) -> None:
         raise YoloError("-out takes a file for JSON. The picture is predictions.jpg.", call.out)
     detector = project.detector(call.thresh, 0.4 if version_1 else 0.45, may_letterbox=True)
     heads, hidden, labels = text.head_lines(project.network), text.hidden(names), SavedLabels()
-    prompt = "" if call.source else _PROMPT
-    sources = [call.source] if call.source else _typed_paths()
+    prompt = "" if call.source else PROMPT
+    sources = [call.source] if call.source else typed_paths()
     # Whoever feeds a pipe may look at each picture. From a file, only the last one is seen.
     live = not call.source and not stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode)
 
@@ -113,12 +110,6 @@ def _test(project: Project, version_1: bool = False) -> None:
             f"saved nothing for {counted(len(labels.kept), 'image')} with labels from elsewhere, "
             f"such as {labels.kept[0]}.\nDetections never replace labels."
         )
-
-
-def _typed_paths() -> Iterator[str]:
-    with open_text(sys.stdin.fileno()) as stream:
-        for _, line in numbered_lines(stream, "standard input"):
-            yield next(locate_listed(line, [""]), line)
 
 
 def _look(path: str, find: Find) -> _Seen | YoloError | None:

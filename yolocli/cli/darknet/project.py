@@ -2,6 +2,8 @@
 
 import os
 import re
+import sys
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,10 +19,12 @@ from yolocli.network.graph import Network, read_network
 from yolocli.storage.names import locate_from_data_file, read_data_file, read_names
 from yolocli.storage.outputs import check_outputs
 from yolocli.storage.sources import all_paths, list_file
+from yolocli.storage.text_files import locate_listed, numbered_lines, open_text
 
 if TYPE_CHECKING:
     from yolocli.inference.detector import Detector
 
+PROMPT = "Enter Image Path: "
 _MIRRORED = re.compile(r"(?<=[/\\])(JPEGImages|images(?=[/\\](train|val)201[47][/\\]))(?=[/\\])")
 _LAST_IMAGES = re.compile(r"^(.*[/\\]|)(images|JPEGImages)(?=[/\\])", re.DOTALL)
 
@@ -122,3 +126,9 @@ def read_labels(images: list[str], names: tuple[str, ...] = ()) -> Dataset:
             findings.append(Finding("no-labels", path, 0, "taken as background"))
     report(findings)
     return dataset
+
+
+def typed_paths() -> Iterator[str]:
+    with open_text(sys.stdin.fileno()) as stream:
+        for _, line in numbered_lines(stream, "standard input"):
+            yield next(locate_listed(line, [""]), line)

@@ -25,7 +25,7 @@ from yolocli.datasets.tools.anchor_search import (
 )
 from yolocli.models.locate import locate_model
 from yolocli.network import rewrite
-from yolocli.network.graph import read_network
+from yolocli.network.schedule import training_edits
 from yolocli.storage.outputs import check_outputs
 from yolocli.storage.writer import Claim, claim_files
 
@@ -59,7 +59,7 @@ def fit_anchors(
     """Fit anchors to the boxes of a dataset's training images, as `yolocli anchors` does.
 
     By default there are 9 for an input of 416, or as many as `model` has at its size. `output` gets
-    a copy of that model's cfg with the new anchors, and `plot` a chart.
+    a copy of that model's cfg that Darknet can train on the dataset, and `plot` a chart.
     """
     check_choice("resize", resize, (None, "stretch", "letterbox"))
     check_number("--count", count, 1, 100)
@@ -68,7 +68,7 @@ def fit_anchors(
         raise UsageError("--plot takes a file that ends in .png or .jpg.")
     if output and not model:
         raise UsageError("-o writes a copy of a cfg, so it needs --model.")
-    if network := read_network(locate_model(model).cfg, as_size(size)) if model else None:
+    if network := locate_model(model).network(as_size(size)) if model else None:
         size, count = network.size, count or rewrite.anchor_count(network)
         _, unit, decimals = rewrite.anchor_setup(network)
         present, masks = rewrite.anchors_in_use(network), rewrite.masks_for(network, count)
@@ -96,7 +96,8 @@ def fit_anchors(
 
         units = "cells" if decimals else "pixels"
         if cfg and network:
-            cfg.write(cfg.path, rewrite.rewrite_cfg(network, len(dataset.names), pairs))
+            edits = training_edits(network, len(dataset.names), len(dataset.images))
+            cfg.write(cfg.path, rewrite.rewrite_cfg(network, len(dataset.names), pairs, edits))
         if picture:
             _plot(picture, sizes, fitted, units)
     return AnchorReport(

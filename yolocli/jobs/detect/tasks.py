@@ -15,7 +15,7 @@ from yolocli.datasets.formats import PER_IMAGE
 from yolocli.jobs.sinks.records import FORMATS
 from yolocli.storage.names import Classes, find_classes
 from yolocli.storage.outputs import OutputFolder, Register, picture_name
-from yolocli.storage.sources import STDIN, Source, list_images
+from yolocli.storage.sources import Source, list_images, settled
 from yolocli.tuning.sample import Sample, sample_of_files
 
 if TYPE_CHECKING:
@@ -48,10 +48,7 @@ class Plan:
 
     @property
     def settled(self) -> list[str]:
-        """The sources that can be listed ahead of the work: not stdin, and not named pipes."""
-        return [
-            s for s in self.sources if s != STDIN and not (os.path.exists(s) and Path(s).is_fifo())
-        ]
+        return settled(self.sources)
 
     @property
     def live(self) -> bool:

@@ -47,7 +47,7 @@ class Softmax(Layer):
     def forward(self, x: Tensor, at: Node) -> Tensor:
         at.require_positive("groups")
         if self.tree:
-            return x.opaque(f"{at.section.where}: a [softmax] with a tree cannot be run.")
+            return x.opaque(f"{at.section.where}: a [softmax] with a tree must come last.")
         if x.size % self.groups:
             raise at.error(f"cannot cut {x.size} values into equal groups.", "groups")
         grouped = (x / self.temperature).reshape(self.groups, x.size // self.groups)

@@ -1,0 +1,54 @@
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import yolocli
+from yolocli.cli import options, terminal
+from yolocli.cli.command import command, option
+from yolocli.cli.process import settle_memory
+from yolocli.cli.values import COUNT, PATH_OR_DASH, one_of
+
+if TYPE_CHECKING:
+    from yolocli.inference.classifier import Classifier
+
+
+@command(
+    click.Argument(["sources"], metavar="SOURCE...", nargs=-1, required=True, type=PATH_OR_DASH),
+    options.model("A classifier's .cfg or .weights.", "$YOLOCLI_MODEL"),
+    options.WEIGHTS,
+    options.NAMES,
+    options.SIZE,
+    option("--top N", "List this many classes for each image.", COUNT, default=5),
+    *options.HOW_TO_RUN,
+    *options.HARDWARE,
+    option(
+        "--format form",
+        "The results' form.",
+        one_of("table jsonl csv"),
+        "by the suffix of -o; else table on a terminal; else jsonl",
+    ),
+    options.FRAME_OUTPUT,
+    options.FORCE,
+)
+def classify(
+    sources: tuple[str, ...], output: str | None, form: str | None, force: bool, **arguments: Any
+) -> None:
+    """Say what whole images show, with one of Darknet's classifiers.
+
+    A SOURCE is an image, a folder, a .txt list of images, or - for paths on stdin.
+
+    \b
+    Examples:
+        yolocli classify pizza.jpg -m darknet19.cfg --names imagenet.shortnames.list
+        yolocli classify photos/ -m birds.cfg --top 1 -o birds.csv
+    """
+
+    def open_classifier() -> Classifier:
+        opened = yolocli.Classifier(**arguments)
+        settle_memory()
+        return opened
+
+    target, form = options.records(output, form)
+    terminal.current().hides_bars |= "-" in sources and sys.stdin.isatty()  # The user is typing.
+    yolocli.classify_files(open_classifier, sources, target, format=form, force=force)
