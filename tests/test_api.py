@@ -22,6 +22,7 @@ FUNCTIONS = {
     "detect": (yolocli.detect_files, yolocli.Detector),
     "video": (yolocli.process_video, yolocli.Detector),
     "track": (yolocli.track,),
+    "classify": (yolocli.classify_files, yolocli.Classifier),
     "convert": (yolocli.write_dataset,),
     "check": (yolocli.check_dataset, yolocli.Detector),
     "split": (yolocli.split_dataset,),

@@ -260,7 +260,7 @@ def test_demo_writes_its_video_json_and_frames(suffix):
         (f"{TEST} -out", "-out needs a value"),
         (f"detector train obj.data {MODEL} -gpus 0,x", "-gpus"),
         (f"detect {MODEL} -out x", "does not take -out"),
-        ("detector recall a b c", "'detector recall' is not supported"),
+        ("detector draw a b c", "'detector draw' is not supported"),
         ("detector map obj.data", "takes DATA CFG WEIGHTS"),
         ("detector calc_anchors obj.data", "-width"),
     ],
@@ -313,3 +313,17 @@ def test_log_takes_the_output_and_never_an_inputs_place():
         before = Path(name).read_bytes()
         assert darknet(f"{TEST} obj/1.png -log {name}").exit_code == 1
         assert Path(name).read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in REAL if name.startswith(("predict", "valid", "recall"))]
+)
+def test_classifiers_and_recall_print_what_darknet_does(project, name):
+    def results(text):
+        start = re.search(r" classes = | TOP calculation|    0 +\d", text).start()
+        return re.sub(r"Predicted in \S+", "Predicted in", text[start:])
+
+    ours, real = results(answer(DARKNET, name, project)["stdout"]), results(REAL[name]["stdout"])
+    assert re.sub(NUMBER, "", ours) == re.sub(NUMBER, "", real)
+    numbers = [list(map(float, re.findall(NUMBER, text))) for text in (ours, real)]
+    assert numbers[0] == pytest.approx(numbers[1], abs=1e-4)

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -72,7 +73,7 @@ def test_empty_boxes_are_counted_and_too_few_sizes_is_an_error(boxes):
     assert (done.exit_code, "the dataset has 4" in done.stderr) == (1, True)
 
 
-def test_the_cfg_copy_changes_only_anchors_classes_and_filters(boxes, model, tmp_path):
+def test_the_cfg_copy_keeps_every_line_that_need_not_change(boxes, model, tmp_path):
     model.write_text(model.read_text().replace("mask=1,3", "mask=2,3"))
     text = "\ufeff" + model.read_text().replace("classes=3", "classes = 3 # mine").replace(
         "\n", "\r\n"
@@ -85,7 +86,10 @@ def test_the_cfg_copy_changes_only_anchors_classes_and_filters(boxes, model, tmp
     new = ", ".join(f"{w},{h}" for w, h in result["anchors"])
     expected = text.replace("5,7,9,6,12,14,20,17", new).replace("classes = 3", "classes = 2")
     expected = expected.replace("filters=16\r\nsize=3\r\npad", "filters=14\r\nsize=3\r\npad")
-    assert (tmp_path / "new.cfg").read_bytes() == expected.encode()
+    written = (tmp_path / "new.cfg").read_bytes().decode().split("\r\n")
+    kept = expected.replace("batch=1\r", "batch=64\r").split("\r\n")
+    assert [line for line in written if line in kept] == kept
+    assert {"max_batches=6000", "jitter=0.3"} <= {*written}
     assert Image.open(tmp_path / "plot.png").width > 500
     assert "also an input" in run("anchors", boxes, "-m", model, "-o", model, "--force").stderr
 
@@ -125,3 +129,37 @@ def test_every_fitted_anchor_is_in_a_mask(mask, expected, boxes, model, tmp_path
     result = anchors(boxes, "-m", model, "-o", tmp_path / "new.cfg")
     assert (result["masks"], len(result["anchors"])) == (expected, expected[1][-1] + 1)
     assert [list(head.mask) for head, _ in read_network(tmp_path / "new.cfg").heads] == expected
+
+
+@pytest.mark.parametrize(
+    ("keys", "classes", "expected"),
+    [
+        ("", 2, (64, 16, 6000, "4800,5400", 0.001)),
+        (
+            "batch=64 subdivisions=1 max_batches=2000200 learning_rate=0.00261 policy=sgdr",
+            5,
+            (64, 16, 10000, "8000,9000", 0.00261),
+        ),
+        (
+            "batch=32 subdivisions=8 max_batches=900 steps=1,2,3 learning_rate=0.5",
+            4,
+            (32, 8, 8000, "6400,7200", 0.5),
+        ),
+        (
+            "batch=32 subdivisions=8 max_batches=900 steps=700 learning_rate=0.5",
+            3,
+            (32, 8, 900, "700", 0.5),
+        ),
+    ],
+)
+def test_the_written_cfg_has_a_schedule_for_the_dataset(keys, classes, expected, model, tmp_path):
+    model.write_text(model.read_text().replace("batch=1", keys.replace(" ", "\n"), 1))
+    lines = "".join(f"0 0.5 0.5 0.{n} 0.{n}\n" for n in range(1, 10))
+    make(tmp_path / "set", {"a.txt": lines, "x.names": "\n".join("abcde"[:classes])})
+    assert run("anchors", tmp_path / "set", "-m", model, "-o", tmp_path / "new.cfg").exit_code == 0
+    text = (tmp_path / "new.cfg").read_text()
+    names = "batch", "subdivisions", "max_batches", "steps", "learning_rate"
+    assert [re.findall(f"^{name}=(.*)", text, re.M) for name in names] == [
+        [str(v)] for v in expected
+    ]
+    assert "ignore_thresh=0.7" in text and "sgdr" not in text

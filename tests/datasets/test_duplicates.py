@@ -122,7 +122,7 @@ def test_folders_and_roboflows_variants_stay_whole(tmp_path):
     assert run("split", tmp_path / "f", "--by-folder", "--valid", 0.25).exit_code == 0
     assert len({name.partition("/")[0] for name in sides(tmp_path / "f")["valid"]}) == 1
     photographs(tmp_path / "r", {f"p{n // 3}_jpg.rf.a{n}": scene(n) for n in range(15)})
-    assert "one folder" in run("split", tmp_path / "r", "--by-folder").stderr
+    assert "a folder for each" in run("split", tmp_path / "r", "--by-folder").stderr
     split_dataset(tmp_path / "r")
     assert len({name.partition("_")[0] for name in sides(tmp_path / "r")["valid"]}) == 1
 
@@ -142,3 +142,12 @@ def test_the_car_clip_and_the_voc_sample(shared, tmp_path):
     numbers = {name: {int(n[-6:]) for n in names} for name, names in sides(tmp_path).items()}
     assert sum(bool({n - 1, n + 1} & numbers["train"]) for n in numbers["valid"]) <= 2
     assert not check_dataset(shared / "voc-sample").duplicates
+
+
+def test_frames_are_found_under_the_prefixes_that_label_studio_gives(tmp_path):
+    frames = pan("clip", 1, 20)
+    photographs(
+        tmp_path,
+        {f"{n * 2654435761 % 2**32:08x}-{name}": frames[name] for n, name in enumerate(frames)},
+    )
+    assert [(g.kind, len(g.paths)) for g in check_dataset(tmp_path).duplicates] == [("frames", 20)]

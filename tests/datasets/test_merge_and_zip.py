@@ -1,3 +1,4 @@
+import json
 import shutil
 import tempfile
 import zipfile
@@ -112,3 +113,15 @@ def test_a_zip_that_would_unpack_too_far_is_refused_before_anything_is_written(t
         archive.filelist[0].file_size = 2**29
     assert "over the limit" in run("check", tmp_path / "d.zip").stderr
     assert not list(scratch.rglob("a.txt"))
+
+
+def test_folders_that_are_named_for_splits_stay_those_splits(tmp_path):
+    make(tmp_path, {"train/a.xml": xml(CAT), "valid/b.xml": xml(CAT), "more/c.xml": xml(CAT)})
+    parts = [tmp_path / name for name in ("train", "valid", "more")]
+    assert write_dataset(parts, tmp_path / "out", format="coco").splits == {"train": 2, "valid": 1}
+
+
+def test_a_zips_files_are_named_by_their_place_in_it(tmp_path):
+    make(tmp_path, {"d.zip": zipped({"set/a.xml": xml(("cat", 5, 5, 900, 50))})})
+    problems = json.loads(run("check", tmp_path / "d.zip").stdout)["problems"]
+    assert {Path(problem["file"]) for problem in problems} == {Path("d.zip/set/a.xml")}

@@ -228,9 +228,29 @@ def test_detections_in_each_form_score_1_against_themselves(form, model, photos,
     assert json.loads(done.stdout)["map"] == pytest.approx(1), done.stderr
 
 
-@pytest.mark.parametrize(("form", "content"), [("cvat", cvat(CAT_BOX)), ("label-studio", [task()])])
+@pytest.mark.parametrize(
+    ("form", "content"), [("cvat", cvat(CAT_BOX)), ("label-studio", [task()]), ("csv", CAT_CSV)]
+)
 def test_detections_replace_detections_but_never_labels(form, content, model, photos, tmp_path):
     detect = "detect", photos, "-m", model, "--format", form, "-o", tmp_path / "out", "--force"
     assert [run(*detect).exit_code for _ in range(2)] == [0, 0]
     make(tmp_path, {"out": content})
     assert "never replace labels" in run(*detect).stderr
+
+
+def test_tools_own_lists_and_names_are_understood(tmp_path):
+    pbtxt = "item { id: 2 name: 'cat' }\nitem {\n  name: \"zebra\"\n  id: 1\n}"
+    assert read(tmp_path / "1", {"t.csv": CAT_CSV, "map.pbtxt": pbtxt}).names == ["zebra", "cat"]
+    files = {"a.json": labelme(CAT_SHAPE), "labels.txt": "__ignore__\n_background_\ndog\ncat"}
+    assert read(tmp_path / "2", files).names == ["dog", "cat"]
+    files = {"t.json": [task(CAT_REGION, image="/data/upload/1/0a1b2c3e-my_pic_1.jpg")]}
+    assert boxes_of(read(tmp_path / "3", files | {"my pic (1).jpg": IMAGE})) == {
+        "my pic (1)": [CAT]
+    }
+
+
+def test_several_cvat_tasks_are_no_splits_and_a_default_subset_finds_its_images(tmp_path):
+    files = {f"{day}/annotations.xml": cvat(CAT_BOX) for day in ("monday", "tuesday")}
+    images = {"monday/images/default/a.jpg": IMAGE, "tuesday/images/a.jpg": IMAGE}
+    found = yolocli.read_dataset(make(tmp_path, files | images))
+    assert (found.splits, [bool(image.path) for image in found.images]) == ({}, [True, True])

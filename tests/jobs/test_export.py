@@ -155,7 +155,7 @@ def test_options_that_cannot_apply_are_refused(model):
     ("changes", "message"),
     [
         ({"yolocli_format": None}, "not written by 'yolocli export'"),
-        ({"yolocli_format": "2"}, "a later yolocli"),
+        ({"yolocli_format": "3"}, "a later yolocli"),
         *(
             ({key: value}, "does not fit its graph")
             for key, value in [

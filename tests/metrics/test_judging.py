@@ -5,7 +5,7 @@ import csv
 import numpy as np
 import pytest
 from helpers import records
-from labelsets import CAT, DOG, IMAGE, make, run, xml
+from labelsets import CAT, CAT_LINE, DOG, IMAGE, make, run, xml
 from PIL import Image
 from scoring import FAR, evaluate, record, score
 
@@ -132,3 +132,40 @@ def test_models_weights_and_saved_detections_are_compared_together(model, photos
         "eval", photos, "-m", model, "--weights", weights, "--weights", other, "--format", "table"
     ).stdout
     assert "other.weights" in table and "+0.0000 (too few images)" in table
+
+
+def test_thresholds_go_by_the_models_spelling(tmp_path):
+    files, found = (
+        {"a.xml": xml(("TV monitor", *CAT[1:]))},
+        record("a.jpg", (0.9, "tvmonitor", *CAT[1:])),
+    )
+    assert list(
+        score(tmp_path, files, found, "--target-precision", 1)["target"]["class_thresholds"]
+    ) == ["tvmonitor"]
+
+
+def test_models_with_other_names_are_compared_on_labels_that_are_numbers(tmp_path):
+    make(tmp_path, {"set/a.txt": CAT_LINE, "set/a.jpg": IMAGE})
+    make(
+        tmp_path,
+        {"1.jsonl": record("a.jpg", (0.9, *CAT)), "2.jsonl": record("a.jpg", (0.9, "lion", *FAR))},
+    )
+    both = (word for n in "12" for word in ("--predictions", tmp_path / f"{n}.jsonl"))
+    row = run("eval", tmp_path / "set", *both, "--format", "table").stdout.splitlines()[1]
+    assert row.split()[:4] == ["cat", "1.0000", "0.0000", "-1.0000"]
+
+
+def test_an_unreadable_image_costs_only_its_own_picture(tmp_path):
+    make(
+        tmp_path,
+        {f"set/{name}": xml(CAT) for name in ("a.xml", "b.xml")}
+        | {"set/a.jpg": b"", "set/b.jpg": IMAGE},
+    )
+    make(tmp_path, {"p.jsonl": record("a.jpg") + record("b.jpg")})
+    done = run(
+        "eval", tmp_path / "set", "--predictions", tmp_path / "p.jsonl", "--draw", tmp_path / "o"
+    )
+    assert (done.exit_code, [path.name[-5:] for path in (tmp_path / "o").iterdir()]) == (
+        1,
+        ["b.jpg"],
+    )

@@ -3,9 +3,11 @@
 import hashlib
 import json
 import os
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from functools import partial
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 from unittest.mock import Mock
 
 import pytest
@@ -13,10 +15,11 @@ import write_cfgs
 from helpers import records, yolocli
 from seeded import write_weights
 
-from yolocli import Detector, Observer, YoloError, YoloWarning
+from yolocli import Detector, Observer, YoloError, YoloWarning, describe_model
 from yolocli.models.catalog import CATALOG, CFG_FOLDER, Remote
 from yolocli.models.download import download
 from yolocli.models.locate import locate_model
+from yolocli.models.small import SMALL
 from yolocli.network.graph import read_network
 from yolocli.network.tensor import walk
 
@@ -69,13 +72,13 @@ def graph(path):
     return network.net, network.stored, operations, head.nms_exponent, getattr(head, "tree", None)
 
 
-@pytest.mark.parametrize("name", CATALOG)
+@pytest.mark.parametrize("name", [name for name in CATALOG if name not in SMALL])
 def test_cfg_gives_the_same_graph_as_upstreams(name, shared):
     fork = "pjreddie" if name.startswith("yolov1") else "alexeyab"
     assert graph(CATALOG[name].cfg) == graph(shared / "upstream-cfg" / fork / f"{name}.cfg")
 
 
-@pytest.mark.parametrize("name", CATALOG)
+@pytest.mark.parametrize("name", [name for name in CATALOG if name not in SMALL])
 def test_cfg_is_current_and_fits_the_published_size(name):
     model = CATALOG[name]
     network = read_network(model.cfg)
@@ -204,3 +207,24 @@ def test_a_file_elsewhere_with_an_official_name_is_checked_too(published, tmp_pa
     path.write_bytes(damaged)
     with pytest.warns(YoloWarning, match="checksum"):
         locate_model(path).fetch()
+
+
+def test_a_small_model_comes_with_its_cfg_and_has_the_published_hashes(
+    shared, empty_cache, monkeypatch
+):
+    handler = partial(SimpleHTTPRequestHandler, directory=shared / "models")
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as httpd:
+        threading.Thread(target=httpd.serve_forever, args=[0.01], daemon=True).start()
+        monkeypatch.setenv("YOLOCLI_MIRROR", f"http://127.0.0.1:{httpd.server_port}")
+        assert describe_model("yoloface-500k-v2").weights is None
+        cfgs = sorted(shared.glob("models/*.cfg"))
+        detectors = [Detector(cfg.stem) for cfg in cfgs]
+        httpd.shutdown()
+    for cfg, detector in zip(cfgs, detectors, strict=True):
+        listed = cfg.with_suffix(".names").read_text().lower().splitlines()
+        assert (list(detector.names), detector.settings["size"][0]) == (
+            listed,
+            SMALL[cfg.stem].size,
+        )
+    assert len(cfgs) == 6
+    assert all(re.search("/[0-9a-f]{40}/", CATALOG[name].weights.urls[0]) for name in SMALL)

@@ -1,6 +1,7 @@
 """Every layer, head and shipped cfg against what Darknet itself gave."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -12,11 +13,12 @@ from helpers import (
     stand_in_for_the_gpu,
     unclipped_rows,
 )
-from oracle.cases import HEAD_CASES, LAYER_CASES, RECORDED
+from oracle.cases import CLASSIFIER_CASES, HEAD_CASES, LAYER_CASES, RECORDED
+from oracle.commands import LABELS, write_project
 from oracle.record_upstream import shapes_digest
 from seeded import seeded_pixels
 
-from yolocli import Detector, YoloError
+from yolocli import Classifier, Detector, YoloError
 from yolocli.compiler.compiled import DarknetGraph
 from yolocli.engines.choice import Way
 from yolocli.models.description import Description
@@ -141,3 +143,15 @@ def test_upstream_cfg_has_darknets_shapes_and_weights_length(name, shared):
 def test_every_upstream_cfg_is_recorded(shared):
     root = shared / "upstream-cfg"
     assert {path.relative_to(root).as_posix() for path in root.rglob("*.cfg")} == set(UPSTREAM)
+
+
+@pytest.mark.parametrize("name", CLASSIFIER_CASES)
+def test_classifier(name, where, tmp_path):
+    write_project(tmp_path)
+    printed = json.loads((RECORDED / "commands.json").read_text())[f"predict {name}"]["stdout"]
+    expected = re.findall(r"^(?:\d, )?([\w.]+): ([01]\.\d+)", printed, re.MULTILINE)
+    classifier = Classifier(tmp_path / name / "case.cfg", names=LABELS, top=4, **where)
+    results = classifier.classify([tmp_path / f"obj/{n}.png" for n in range(1, 5)])
+    assert [(guess.name, guess.score) for result in results for guess in result.classes] == [
+        (label, pytest.approx(float(score), abs=1e-4)) for label, score in expected
+    ]

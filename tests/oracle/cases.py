@@ -195,3 +195,15 @@ TREE = "animal -1\nvehicle -1\ncat 0\ndog 0\nterrier 3\npoodle 3\n"
 # Absolute probabilities: animal 0.9, dog 0.72, poodle 0.432. Their running products, which the
 # threshold is compared with, are 0.9, 0.648 and 0.280.
 LOGITS = np.log([0.9, 0.1, 0.2, 0.8, 0.4, 0.6]) + np.repeat([5, -3, 80], 2)
+
+_SCORES = conv(8, "size=3 stride=2 pad=1 batch_normalize=1", "leaky")
+_SEVEN = " [connected] output=7 activation=linear"
+CLASSIFIER_CASES = {
+    "pooled": Case(net(24, 24) + _SCORES + conv(7) + " [avgpool] [softmax] [cost]", gain=4),
+    "wide": Case(net(32, 16) + _SCORES + _SEVEN + " [softmax] temperature=2", gain=3),
+    # Most images are too low for this one, and their edges are repeated.
+    "tall": Case(net(16, 27) + _SCORES + _SEVEN + " [softmax]", gain=2),
+    "tree": Case(
+        net(24, 24) + _SCORES + _SEVEN + " [softmax] tree=case.tree temperature=2", gain=3
+    ),
+}

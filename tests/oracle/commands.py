@@ -15,9 +15,11 @@ import numpy as np
 from PIL import Image
 from seeded import seeded_pixels
 
-from oracle.cases import HEAD_CASES, RECORDED
+from oracle.cases import CLASSIFIER_CASES, HEAD_CASES, RECORDED
 
 MODEL = "case.cfg case.weights"
+TREE = "a -1\nb -1\nc 0\nd 0\ne 0\nf 2\ng 2\n"
+LABELS = "none", "1.png", "other", "2.png", "4.png", "3.png", "obj"  # Each is looked for in a path.
 # Each command line, and the files that it writes.
 COMMANDS = {
     "test": (
@@ -37,6 +39,15 @@ COMMANDS = {
     "cells": ("detector calc_anchors obj.data -num_of_clusters 2 -width 13 -height 13", []),
     "voc": (f"detector valid obj.data {MODEL}", ["results/comp4_det_test_traffic light.txt"]),
     "coco": (f"detector valid coco.data {MODEL}", ["results/coco_results.json"]),
+    "recall": (f"detector recall obj.data {MODEL}", []),
+    **{
+        f"{action} {name}": (
+            f"classifier {action} {name}.data {name}/case.cfg {name}/case.weights{flags}",
+            [],
+        )
+        for name in CLASSIFIER_CASES
+        for action, flags in (("predict", " -t 4"), ("valid", ""))
+    },
     "partial": (f"partial {MODEL} case.conv.1 1", ["case.conv.1"]),
 }
 
@@ -58,6 +69,9 @@ def write_project(folder):
                     for n, size in enumerate(["0.25 0.2", "0.5 0.6"] * 3)
                 )
             )
+    for name, case in CLASSIFIER_CASES.items():
+        (folder / name).mkdir()
+        case.write(folder / name)
     data = "classes= 3\ntrain  = list.txt\nvalid = list.txt\nnames = obj.names\n"
     for name, text in {
         "list.txt": "".join(f"obj/{n}.png\n" for n in range(1, 5)),
@@ -67,6 +81,12 @@ def write_project(folder):
         "hard.data": data + "difficult = hard.txt\n",
         "coco.data": "eval=coco\nvalid=one.txt\n" + data,
         "one.txt": "obj/3.png\n",
+        "case.tree": TREE,
+        "labels.list": "".join(f"{label}\n" for label in LABELS),
+        **{
+            f"{name}.data": "classes=7\ntop=2\nvalid=list.txt\nlabels=labels.list\n"
+            for name in CLASSIFIER_CASES
+        },
     }.items():
         (folder / name).write_text(text)
 
@@ -83,7 +103,8 @@ def answer(program, name, folder):
             text=True,
             check=True,
         )
-    return {"stdout": done.stdout} | {
+    recalls = [line for line in done.stderr.splitlines() if "Recall:" in line]
+    return {"stdout": "\n".join(recalls) or done.stdout} | {
         file: hashlib.sha256((folder / file).read_bytes()).hexdigest()
         if ".conv." in file
         else (folder / file).read_text()

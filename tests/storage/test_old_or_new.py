@@ -8,6 +8,7 @@ import sys
 import pytest
 from helpers import ROOT
 from labelsets import CAT_LINE, make
+from oracle.cases import CLASSIFIER_CASES
 from PIL import Image
 from seeded import seeded_pixels
 
@@ -38,6 +39,7 @@ COMMANDS = {
     "detect as coco": (f"{DETECT} --format coco -o out.json", "--threshold 0.7", "--threshold 1"),
     "detect as darkflow": (f"{DETECT} --format darkflow -o o", "--threshold 0.7", "--threshold 1"),
     "eval": (f"eval d {MODEL} --draw out --force", "--worst 3", "--worst 2 --threshold 0.9"),
+    "classify": ("classify d/0.png -m c/case.cfg -o out.csv --force", "", "--top 1"),
     "export": (f"export {MODEL} -o out.onnx --force", "", "--dynamic-batch"),
     "darknet partial": ("darknet partial m/case.cfg m/case.weights out", None, "1"),
     "darknet valid": (f"darknet detector valid {DARKNET}", None, ""),
@@ -65,6 +67,8 @@ def home(tmp_path, model):
     for n in range(4):
         Image.fromarray(seeded_pixels(60, 40, seed=n)).save(home / f"d/{n}.png")
     shutil.copytree(model.parent, home / "m")
+    (home / "c").mkdir()
+    CLASSIFIER_CASES["pooled"].write(home / "c")
     return home
 
 

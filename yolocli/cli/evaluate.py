@@ -165,7 +165,7 @@ def _print_target(report: EvalReport, whose: str = "") -> None:
     if target := report.target:
         say(f"\nFor a precision of {target.precision:g}{printable(whose)}\n")
         print_table(target.rows(), "<>>>")
-        if own := [f"{name}={at.threshold:g}" for name, at in target.classes.items() if at]:
+        if own := [f"{name}={value:g}" for name, value in target.class_thresholds.items()]:
             say(f"\n--class-threshold {printable(shlex.quote(','.join(own)))}\n")
 
 

@@ -29,6 +29,6 @@ def models(names: tuple[str, ...], form: str) -> None:
     rows: list[tuple[object, ...]] = [("name", "dataset", "classes", "input", "size", "downloaded")]
     for model in listing:
         place = "built in" if not model.url else model.weights if model.downloaded else "no"
-        megabytes = f"{model.bytes / 1e6:.0f} MB"
+        megabytes = f"{model.bytes / 1e6:.1f} MB"
         rows.append((model.name, model.dataset, model.classes, model.size, megabytes, place))
     print_table(rows, "<<>>><")

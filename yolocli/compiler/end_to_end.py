@@ -11,22 +11,17 @@ _AROUND = """
 <int64 zero = {{0}}, int64 one = {{1}}, int64 two = {{2}}, int64 four = {{4}}, int64 five = {{5}},
  int64[1] i0 = {{0}}, int64[1] i1 = {{1}}, int64[1] i2 = {{2}}, int64[1] i4 = {{4}},
  int64[1] i5 = {{5}}, int64[1] end = {{1000000000}}, int64[2] none = {{0, 0}},
- int64[2] canvas = {{{height}, {width}}}, int64[2] lead = {{1, {channels}}},
- int64[4] xyxy = {{1, 0, 1, 0}}, float[3, 1] luma = {{0.299, 0.587, 0.114}},
+ int64[2] canvas = {{{height}, {width}}}, int64[2, 1] neighbours = {{0, 1}},
+ int64[4] xyxy = {{1, 0, 1, 0}}, int64[3] three_axes = {{1, 2, 3}},
+ float[3, 1] luma = {{0.29901123046875, 0.587005615234375, 0.113983154296875}},
  float nought = {{0}}, float half = {{0.5}}, float unit = {{1}}, float grey = {{127.5}},
  float per_level = {{{per_level}}}, float threshold = {{{threshold}}}, float nms = {{{nms}}},
  float exponent = {{{exponent}}},
  float[4, 4] cornering = {{1, 0, 1, 0, 0, 1, 0, 1, -0.5, 0, 0.5, 0, 0, -0.5, 0, 0.5}}>
 {{
     size = Shape<end = 2>(image)
-    colours = Cast<to = 1>(image)
-    {to_channels}
-    planes = Transpose<perm = [2, 0, 1]>(levels)
-    source = Unsqueeze(planes, i0)
     {fitting}
-    sizes = Concat<axis = 0>(lead, inner)
-    stretched = Resize<mode = "linear", coordinate_transformation_mode = "align_corners">(
-        source, , , sizes)
+    {resizing}
     {last_row}
     spare = Sub(canvas, inner)
     before = Div(spare, two)
@@ -53,9 +48,50 @@ _AROUND = """
     class_ids = Cast<to = 7>(shown_classes)
 }}
 """
+# The very steps of `media.resize._gather`. In int8, one pixel that rounds otherwise moves boxes.
+_TAPS = """
+    {a}_old = Gather(size, {axis})
+    {a}_new = Gather(inner, {axis})
+    {a}_last = Sub({a}_old, one)
+    {a}_gaps = Sub({a}_new, one)
+    {a}_parts = Max({a}_gaps, one)
+    {a}_numbers = Range(zero, {a}_new, one)
+    {a}_span = Cast<to = 11>({a}_last)
+    {a}_divisor = Cast<to = 11>({a}_parts)
+    {a}_index = Cast<to = 11>({a}_numbers)
+    {a}_step = Div({a}_span, {a}_divisor)
+    {a}_place = Mul({a}_index, {a}_step)
+    {a}_low = Cast<to = 7>({a}_place)
+    {a}_pairs = Add({a}_low, neighbours)
+    {a}_taps = Min({a}_pairs, {a}_last)
+    {a}_floor = Cast<to = 11>({a}_low)
+    {a}_rest = Sub({a}_place, {a}_floor)
+    {a}_share = Cast<to = 1>({a}_rest)
+"""
+_BLEND = """
+    {a}_first = Gather<axis = {axis}>({source}, zero)
+    {a}_second = Gather<axis = {axis}>({source}, one)
+    {a}_rise = Sub({a}_second, {a}_first)
+    {a}_weight = Unsqueeze({a}_share, {spread})
+    {a}_gain = Mul({a}_rise, {a}_weight)
+    {a}_blended = Add({a}_gain, {a}_first)
+"""
+_RESIZING = f"""
+    {_TAPS.format(a="y", axis="zero")}
+    {_TAPS.format(a="x", axis="one")}
+    row_pairs = Gather(image, y_taps)
+    around = Gather<axis = 2>(row_pairs, x_taps)
+    colours = Cast<to = 1>(around)
+    {{to_channels}}
+    {_BLEND.format(a="y", axis=0, source="levels", spread="three_axes")}
+    {_BLEND.format(a="x", axis=1, source="y_blended", spread="i1")}
+    planes = Transpose<perm = [2, 0, 1]>(x_blended)
+    stretched = Unsqueeze(planes, i0)
+"""
+# Grey is mixed and rounded as by OpenCV.
 _TO_CHANNELS = {
     3: "levels = Identity(colours)",
-    1: "mixed = MatMul(colours, luma) levels = Round(mixed)",
+    1: "mixed = MatMul(colours, luma) raised = Add(mixed, half) levels = Floor(raised)",
 }
 # Whole-number arithmetic, as in letterbox_image. The side that would not fit is the canvas's own.
 _LETTERBOX = """
@@ -69,19 +105,14 @@ _LETTERBOX = """
 """
 # `media.resize` explains when Darknet's last row is black.
 _LAST_ROW = """
-    old_rows = Gather(size, zero)
-    new_rows = Gather(inner, zero)
-    old_steps = Sub(old_rows, one)
-    new_steps = Sub(new_rows, one)
-    old_span = Cast<to = 1>(old_steps)
-    new_span = Cast<to = 1>(new_steps)
+    old_span = Cast<to = 1>(y_last)
+    new_span = Cast<to = 1>(y_gaps)
     step = Div(old_span, new_span)
     reach = Mul(new_span, step)
     is_lost = Less(reach, old_span)
     lost = Cast<to = 7>(is_lost)
-    whole_rows = Sub(new_rows, lost)
-    numbers = Range(zero, new_rows, one)
-    is_whole = Less(numbers, whole_rows)
+    whole_rows = Sub(y_new, lost)
+    is_whole = Less(y_numbers, whole_rows)
     weights = Cast<to = 1>(is_whole)
     column = Unsqueeze(weights, i1)
     darkened = Mul(stretched, column)
@@ -200,7 +231,7 @@ def wrap(
         nms=f"{nms:.9f}",
         exponent=f"{exponent or 0:.9f}",
         per_level=1 / 255,
-        to_channels=_TO_CHANNELS[channels],
+        resizing=_RESIZING.format(to_channels=_TO_CHANNELS[channels]),
         fitting=_LETTERBOX if letterbox else "inner = Identity(canvas)",
         last_row=_LAST_ROW,
         enter=_ENTER[model.graph.input[0].type.tensor_type.elem_type],

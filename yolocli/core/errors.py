@@ -7,6 +7,8 @@ from importlib.util import find_spec
 from numbers import Integral, Real
 from typing import NamedTuple
 
+from yolocli.core.scratch import shown
+
 StrPath = str | os.PathLike[str]
 # A warning points at the first line outside this folder, which is the user's own.
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -23,7 +25,7 @@ class Location(NamedTuple):
 
 
 def _placed(message: str, where: Location | StrPath | None) -> str:
-    return message if where is None else f"{where}: {message}"
+    return shown(message if where is None else f"{where}: {message}")
 
 
 class YoloError(Exception):

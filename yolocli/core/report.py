@@ -3,6 +3,8 @@
 from dataclasses import dataclass, fields
 from typing import Any
 
+from yolocli.core.scratch import shown
+
 # The metadata of a field that the JSON has only if it is not None.
 OPTIONAL = {"optional": True}
 
@@ -25,6 +27,8 @@ def _plain(value: object) -> object:
     match value:
         case Report():
             return value.to_dict()
+        case str():
+            return shown(value)
         case list() | tuple():
             return list(map(_plain, value))
         case dict():

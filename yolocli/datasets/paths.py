@@ -28,6 +28,9 @@ _SIDE_FOLDER = re.compile(
     r"|runs[/\\](detect|segment|pose|obb|track\d*|train|val|test|\w+[/\\]exp\d*))([/\\]|$)"
 )
 
+# Label Studio puts eight digits before the name of an upload. A date is no such prefix.
+UPLOADED = re.compile(r"^(?!(19|20)\d\d[01]\d[0-3]\d)[0-9a-f]{8}-")
+
 Place = tuple[str, ...]
 
 

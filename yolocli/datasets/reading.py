@@ -10,10 +10,11 @@ from typing import Literal
 from yolocli.core.errors import StrPath, UsageError, YoloError, check_choice
 from yolocli.datasets.dataset import AsRead, Dataset, Label, LabeledImage
 from yolocli.datasets.discovery.images import find_images, name_images, settle_unlabelled
-from yolocli.datasets.discovery.layout import find_layout
+from yolocli.datasets.discovery.inventory import kind_of_file
+from yolocli.datasets.discovery.layout import Layout, find_layout
 from yolocli.datasets.discovery.splits import assign_splits, select_split
 from yolocli.datasets.findings import report
-from yolocli.datasets.formats import READABLE
+from yolocli.datasets.formats import PER_IMAGE, READABLE
 from yolocli.datasets.numbering import read_labels
 from yolocli.datasets.repairs import repair_boxes, settle_sizes, swap_reversed
 from yolocli.datasets.source import DatasetSource
@@ -59,6 +60,14 @@ def open_dataset(dataset: DatasetLike) -> Dataset:
     if isinstance(dataset, Dataset):
         return _reopen(dataset)
     return _load(dataset if isinstance(dataset, DatasetSource) else DatasetSource(dataset))
+
+
+def labels_alone(source: DatasetSource) -> Dataset:
+    """Read one file that holds many images without looking for them, or else as usual."""
+    file = os.fspath(source.path)
+    if (kind := kind_of_file(file)) not in READABLE or kind in PER_IMAGE:
+        return _load(source)
+    return read_labels(Layout(os.path.dirname(file) or os.curdir, kind, [file]), source)
 
 
 def mend(dataset: Dataset, sizes: bool = True, clip: bool = True) -> None:

@@ -84,10 +84,13 @@ class Placement(NamedTuple):
         np.multiply(resized, np.float32(1 / 255), out=planes[:, *self._place])
         return planes
 
-    def fill_bytes(self, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
-        """The same, but rounded to bytes and left as (height, width, channels)."""
+    def fill_bytes(self, pixels: NDArray[np.uint8], exactly: bool = False) -> NDArray[np.uint8]:
+        """The same, but rounded to bytes and left as (height, width, channels).
+
+        Unless it is done `exactly`, which is slower, about one value in 400 rounds the other way.
+        """
         canvas = np.full((*self.canvas[::-1], pixels.shape[2]), 128, np.uint8)
-        if max(pixels.shape) < _LONGEST_WARP:
+        if max(pixels.shape) < _LONGEST_WARP and not exactly:
             canvas[self._place] = _warp(pixels, *self._axes(pixels))
         else:
             canvas[self._place] = np.rint(_gather(pixels, *self._axes(pixels)).transpose(1, 2, 0))

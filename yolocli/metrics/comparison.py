@@ -55,10 +55,10 @@ class Comparison(Report):
             *self.models,
             *(f"{each.model} - {each.against}" if others[1:] else "difference" for each in others),
         )
-        aps = [{each.name: each.ap for each in report.classes} for report in reports]
-        for name in others[0].classes:
-            gaps = (str(each.classes[name]) for each in others)
-            yield name, *(f"{own[name]:.4f}" for own in aps), *gaps
+        # Where the labels are only numbers, each model has its own names for them.
+        labelled = ([each.ap for each in report.classes if each.labels] for report in reports)
+        for name, *aps in zip(others[0].classes, *labelled, strict=False):
+            yield name, *(f"{ap:.4f}" for ap in aps), *(str(each.classes[name]) for each in others)
         yield "(all)", *(f"{each.map:.4f}" for each in reports), *(str(each.map) for each in others)
 
 
@@ -83,7 +83,7 @@ def differences(evaluations: dict[str, Evaluation]) -> list[Difference]:
         gaps = {
             name: _gap((own or 0) - (theirs or 0), drawn[model][n] - drawn[against][n], images[n])
             for n, (name, own, theirs) in enumerate(
-                zip(other.dataset.names, other.aps, base.aps, strict=False)
+                zip(base.dataset.names, other.aps, base.aps, strict=False)
             )
             if base.classes[n].labels
         }

@@ -17,7 +17,7 @@ from yolocli.datasets.formats import PER_IMAGE, coco, label_studio
 from yolocli.datasets.formats.many import MAX_BYTES
 from yolocli.datasets.formats.markup import FAULTS, entry_error, parse_json
 from yolocli.datasets.formats.text import numbers, read_bytes
-from yolocli.datasets.reading import open_dataset
+from yolocli.datasets.reading import labels_alone, open_dataset
 from yolocli.datasets.source import DatasetSource
 from yolocli.metrics.classes import COCO_IDS
 from yolocli.storage.files import read_start, reporting
@@ -50,7 +50,8 @@ def read_predictions(path: Path, dataset: Dataset, names: StrPath | None) -> Dat
         return _from_coco_results(entries, str(path), dataset, listed)
     if path.suffix.lower() == ".jsonl" or (start.startswith(b"{") and b'"detections"' in start):
         return _from_records(_json_lines(str(path)), str(path), listed)
-    found = open_dataset(DatasetSource(path, names=names, score_column=dataset.source.score_column))
+    source = DatasetSource(path, names=names, score_column=dataset.source.score_column)
+    found = open_dataset(source) if path.is_dir() else labels_alone(source)
     report(
         finding
         for finding in found.findings

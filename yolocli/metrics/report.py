@@ -36,6 +36,7 @@ class Target(Report):
     precision: float
     overall: AtThreshold | None
     classes: dict[str, AtThreshold | None]
+    class_thresholds: dict[str, float]  # The same for a detector, so by the model's own names.
 
     def rows(self) -> Iterator[tuple[str, ...]]:
         """Yield a table for people to read, with its heading."""
@@ -98,7 +99,7 @@ def report_of(
     evaluation: Evaluation,
     split: str | None,
     threshold: float | None,
-    target_precision: float | None,
+    target: Target | None,
     nms: float | None,
     unmatched: dict[str, list[str]],
     left_out: Sequence[str],
@@ -123,7 +124,7 @@ def report_of(
         coco=evaluation.figures or None,
         images=len(evaluation.dataset.images),
         best_f1=_at(overall, best),
-        target=None if target_precision is None else _target(evaluation, target_precision),
+        target=target,
         curve=_curve(overall),
         classes=classes,
         split=split,
@@ -144,14 +145,17 @@ def _curve(ranking: Ranking) -> Curve:
     return Curve(*([v and round(v, 4) for v in column] for column in zip(*rows, strict=True)))
 
 
-def _target(evaluation: Evaluation, precision: float) -> Target:
+def target_of(evaluation: Evaluation, precision: float, meanings: dict[str, str]) -> Target:
+    """`meanings` has the dataset's name for each of the model's."""
+
     def reach(ranking: Ranking) -> AtThreshold | None:
         threshold = ranking.reaching(precision)
         return None if threshold is None else _at(ranking, threshold)
 
     named = zip(evaluation.dataset.names, evaluation.classes, strict=True)
     classes = {name: reach(own) for name, own in named if own.labels}
-    return Target(precision, reach(evaluation.overall), classes)
+    own = {name: at.threshold for name, meant in meanings.items() if (at := classes.get(meant))}
+    return Target(precision, reach(evaluation.overall), classes, own)
 
 
 def _at(ranking: Ranking, threshold: float) -> AtThreshold:

@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from yolocli.compiler.ort import INPUT, OUTPUT
+from yolocli.core.boxes import Array
 from yolocli.core.errors import YoloError
+from yolocli.media.images import Pixels
 from yolocli.models.description import Description
 from yolocli.network.graph import MAX_SIDE
 
@@ -17,6 +19,16 @@ PLAIN, END_TO_END = 1, 2  # The formats.
 
 _FLOATS = "float32 (batch, channels, height, width), RGB or grey, from 0 to 1"
 _BYTES = "uint8 (batch, height, width, channels), RGB or grey"
+
+
+class _EndToEnd(Description):
+    """It is fed the very bytes that the file's own resize makes."""
+
+    def feed(self, pixels: Pixels) -> Array:
+        if not self.takes_bytes:
+            return super().feed(pixels)
+        placement, pixels = self._placed(pixels)
+        return placement.fill_bytes(pixels, exactly=True)
 
 
 def metadata(description: Description, built_in: dict[str, object] | None = None) -> dict[str, str]:
@@ -82,7 +94,7 @@ def described(texts: dict[str, str]) -> Description:
         return json.loads(texts[key])
 
     names, parents, exponent = read("names"), read("parents"), read("nms_exponent")
-    description = Description(
+    description = (_EndToEnd if read("yolocli_format") == END_TO_END else Description)(
         *(read("width"), read("height"), read("channels"), read("resize") == "letterbox"),
         tuple(names),
         exponent,

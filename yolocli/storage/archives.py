@@ -7,6 +7,7 @@ from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING
 
 from yolocli.core.errors import StrPath, YoloError
+from yolocli.core.scratch import hide
 from yolocli.storage.files import read_start, reporting
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ class Unpacked:
         with reporting("a temporary folder"):
             home = tempfile.mkdtemp(prefix=_PREFIX)
         weakref.finalize(self, shutil.rmtree, home, ignore_errors=True)
+        hide(os.path.join(home, ""))
         self.folder = Path(home, Path(path).name)
         with reporting(path):
             try:

@@ -149,6 +149,8 @@ def _listed_names(path: Path) -> Sequence[str]:
     names = [line for _, line in lines]
     if kind := _structured("\n".join(names).strip()):
         raise YoloError(f"this is {kind}, not a class list with one name a line.", path)
+    if names[:1] == ["__ignore__"]:  # LabelMe's examples begin with these, which are no classes.
+        names = [name for name in names[1:] if name != "_background_"]
     if path.name.lower() == "labelmap.txt" or "# label:color_rgb:parts:actions" in names[:1]:
         # CVAT's labelmap has name:colour:parts:actions, and puts a background of its own first.
         names = [name.rsplit(":", 3)[0] for name in names if not name.startswith("#")]

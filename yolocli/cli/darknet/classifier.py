@@ -28,7 +28,8 @@ def predict(call: Call) -> None:
     project = Project(call)
     classifier = _open(project, "names" if "names" in project.data else "labels", call.t)
     names, described = classifier.names, classifier.model.description
-    channels, prompt = project.network.nodes[-1].output.shape[0], "" if call.source else PROMPT
+    last, prompt = project.network.nodes[-1], "" if call.source else PROMPT
+    channels = 0 if last.section.name == "cost" else last.output.shape[0]
     say(f" classes = {len(names)}, output in cfg = {channels} \n{prompt}")
     for path in [call.source] if call.source else typed_paths():
         started = time.perf_counter()

@@ -101,12 +101,20 @@ def _stated_addresses(
     namesakes = Counter(each[-1] for each in parts)
     home_of = cache(lambda file: paths.place(os.path.dirname(file)))
     addresses, present = [], {stem for _, stem in known}
+
+    @cache
+    def uploads() -> dict[str, str]:
+        """An upload also loses its spaces and punctuation."""
+        tidied = {re.sub(r"[^-\w.]", "", stem.replace(" ", "_")): stem for stem in sorted(present)}
+        return tidied | {stem: stem for stem in present}
+
     for image, (*folders, name) in zip(images, parts, strict=True):
         home, below = home_of(image.source), paths.without_roles(folders) if folders else ()
         stem, in_split = paths.image_stem(name), {*image.splits} <= {*home[-1:], *below}
-        if stem not in present and (own := re.sub("^[0-9a-f]{8}-", "", stem)) in present:
-            stem = own  # Label Studio puts eight digits before the name of an upload.
+        if stem not in present and paths.UPLOADED.match(stem):
+            stem = uploads().get(paths.UPLOADED.sub("", stem), stem)
         options = [(home + below, stem), (home + (() if in_split else image.splits) + below, stem)]
+        options += [((*home, "default", *below), stem)]  # CVAT's folder for no subset.
         if known.isdisjoint(options) and namesakes[name] == 1:
             plain = unquote(re.sub(r"^\?d=", "", name).partition("?")[0]).rpartition("/")[2]
             stems = stem, paths.image_stem(plain)

@@ -78,7 +78,7 @@ def select_split(dataset: Dataset, wanted: str) -> None:
     ]
     if not chosen:
         have = f"Its splits are: {', '.join(names)}." if names else "It has no splits."
-        raise YoloError(f"the dataset has no split {wanted!r}. {have}")
+        raise YoloError(f"the dataset has no split {wanted!r}. {have}", dataset.source.path)
     for image in dataset.images:
         image.splits = tuple(split for split in image.splits if split in chosen)
     dataset.images = [image for image in dataset.images if image.splits]

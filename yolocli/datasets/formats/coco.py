@@ -86,7 +86,7 @@ def select(files: list[str], image_stems: set[str]) -> list[str]:
 
 
 def read(files: LabelFiles) -> list[Batch]:
-    return read_files(partial(_read_file, files.ids), files.paths, ordered=True)
+    return read_files(partial(_read_file, files.ids), files.paths, ordered=True, any_name=True)
 
 
 def _read_file(

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import batched, repeat
 
 from yolocli.core.errors import Location, YoloError, counted, warn
+from yolocli.core.observer import note
 from yolocli.datasets import paths
 from yolocli.datasets.dataset import Label, LabeledImage
 from yolocli.datasets.findings import Finding
@@ -202,6 +203,8 @@ def train_and_valid(splits: dict[str, list[LabeledImage]]) -> tuple[str, str]:
     """Name the two splits to use, which share no image. This may add or shorten a split."""
     kinds = {paths.canonical_split(name): name for name in reversed(splits)}
     valid = kinds.get("valid") or kinds.get("test") or "valid"
+    if valid == kinds.get("test"):
+        note(f"There is no validation split, so {valid} is named as that.")
     named = kinds.get("train") or kinds.get("trainval")
     others = (name for name in splits if paths.canonical_split(name) not in ("valid", "test"))
     offered = {i.name: i for name in ([named] if named else others) for i in splits[name]}

@@ -14,10 +14,15 @@ MODEL_LABELLED = "Model-labelled by yolocli detect"  # The note that begins a fi
 type ReadFile = Callable[[str, ClassNumbers, list[Finding]], list[LabeledImage]]
 
 
-def read_files(read: ReadFile, files: list[str], ordered: bool) -> list[Batch]:
-    """Read each file as a split. Classes are sorted, unless the files give them `ordered`."""
-    splits = {file: _split_of(file, by_any_name=ordered and len(files) > 1) for file in files}
-    if not ordered:  # train_labels.csv holds the split train.
+def read_files(
+    read: ReadFile, files: list[str], ordered: bool, any_name: bool = False
+) -> list[Batch]:
+    """Read each file as a split, if it is named for one, or if several may have `any_name`.
+
+    Classes are sorted, unless the files give them `ordered`.
+    """
+    splits = {file: _split_of(file, by_any_name=any_name and len(files) > 1) for file in files}
+    if not any_name:  # train_labels.csv holds the split train.
         splits = {f: name and "".join(paths.without_roles([name])) for f, name in splits.items()}
     classes, findings = ClassNumbers(), list[Finding]()
     found = each_file(lambda file: read(file, classes, findings), splits, findings)

@@ -1,8 +1,11 @@
 """The CSV that TensorFlow's detection tutorials make: a row for each box, in pixels."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from io import Writer
+from pathlib import Path
 
 from yolocli.core.errors import YoloError
 from yolocli.core.text import csv_line, defused, restored
@@ -13,10 +16,12 @@ from yolocli.datasets.formats.folder import FolderWriter
 from yolocli.datasets.formats.many import MAX_BYTES, read_files
 from yolocli.datasets.formats.text import hundredths, number, numbers
 from yolocli.storage.tables import heading_of, table_rows
+from yolocli.storage.text_files import read_lines
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _FILE = ("filename", "file_name", "image", "image_path", "image_id", "path")
 _CLASS = ("class", "class_name", "label", "name")
+_QUOTED_NAME = re.compile(r"""\bname\s*:\s*(['"])((?:\\.|(?!\1)[^\\])*)\1""")
 
 
 def recognises(path: str, start: str) -> bool:
@@ -25,10 +30,26 @@ def recognises(path: str, start: str) -> bool:
 
 
 def read(files: LabelFiles) -> list[Batch]:
-    return read_files(_read_file, files.paths, ordered=False)
+    listed = _label_map(Path(files.paths[0]).parent)
+    return read_files(partial(_read_file, listed), files.paths, ordered=bool(listed))
 
 
-def _read_file(path: str, classes: ClassNumbers, _: list[Finding]) -> list[LabeledImage]:
+def _label_map(folder: Path) -> list[str]:
+    """Return the classes of the one .pbtxt in a folder, in the order of their ids."""
+    maps, names = list(folder.glob("*.pbtxt")), {}
+    text = " ".join(line for _, line in read_lines(maps[0])) if len(maps) == 1 else ""
+    for item in re.split(r"\bitem\s*\{", text):
+        key, name = re.search(r"\bid\s*:\s*(\d{1,9})", item), _QUOTED_NAME.search(item)
+        if key and name:
+            names[int(key[1])] = re.sub(r"\\(.)", r"\1", name[2])
+    return [names[key] for key in sorted(names)]
+
+
+def _read_file(
+    listed: list[str], path: str, classes: ClassNumbers, _: list[Finding]
+) -> list[LabeledImage]:
+    for name in listed:
+        classes[name]  # Looking a name up gives it the next number.
     images: dict[str, LabeledImage] = {}
     for where, row in table_rows(path, MAX_BYTES):
         file, name = (

@@ -17,7 +17,7 @@ from yolocli.core.grouping import Groups
 from yolocli.core.observer import counted_through
 from yolocli.core.parallel import ordered_map
 from yolocli.datasets.dataset import LabeledImage
-from yolocli.datasets.paths import is_split_folder, natural_order
+from yolocli.datasets.paths import UPLOADED, is_split_folder, natural_order
 from yolocli.datasets.tools.leaks import group_copies
 from yolocli.media.sketches import SIDE, Sketches, sketch
 
@@ -108,8 +108,8 @@ def folder_of(image: LabeledImage) -> str:
 
 
 def _original(image: LabeledImage) -> str:
-    """Return the name that Roboflow's altered copies of one picture share."""
-    return _ROBOFLOW.sub("", image.name.rpartition("/")[2])
+    """Return an image's stem without what Roboflow or Label Studio has added to it."""
+    return UPLOADED.sub("", _ROBOFLOW.sub("", image.name.rpartition("/")[2]))
 
 
 def _other_objects(first: LabeledImage, second: LabeledImage, mirrored: bool) -> bool:

@@ -11,7 +11,7 @@ from yolocli.core.errors import YoloError, counted
 from yolocli.core.observer import note
 from yolocli.datasets.dataset import Dataset, Label, LabeledImage
 from yolocli.datasets.editing import reorder
-from yolocli.datasets.paths import canonical_split, fold_name
+from yolocli.datasets.paths import canonical_split, fold_name, is_split_folder, place
 from yolocli.storage.names import check_class_count
 
 
@@ -43,7 +43,13 @@ def merge(parts: Sequence[Dataset]) -> Dataset:
 
 
 def _unite_splits(parts: Sequence[Dataset]) -> None:
-    """Make val, valid and val2017 one split. A dataset with none joins the training images."""
+    """Make val, valid and val2017 one split. A dataset with none joins the training images,
+    unless its own folder is named for a split.
+    """
+    for part in parts:
+        folder = "".join(place(os.path.abspath(part.source.path))[-1:])
+        for image in part.images if not part.splits and is_split_folder(folder) else ():
+            image.splits = (folder,)
     spellings: dict[str, str] = {}
     for name in (name for part in parts for name in part.splits):
         spellings.setdefault(canonical_split(name), name)
@@ -70,7 +76,7 @@ def _not_yet_in(files: dict[str, LabeledImage], part: Dataset) -> Iterator[Label
         if file and (first := earlier.get(file)) and first.extent == image.extent:
             present = set(map(_essence, first.labels))
             first.labels += (box for box in image.labels if _essence(box) not in present)
-            first.splits, joined = first.splits or image.splits, joined + 1
+            first.splits, joined = tuple(dict.fromkeys(first.splits + image.splits)), joined + 1
         else:
             files.setdefault(file, image)
             yield image

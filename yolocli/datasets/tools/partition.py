@@ -37,10 +37,10 @@ def hold_out(
             groups.join(number, first[key])
     same = kin.groups("identical")
     if len(same.lists(members)) < 2:
-        raise YoloError("splitting needs at least two different images.")
+        raise YoloError("splitting needs a different image for each split, at least.")
     wholes, chance = groups.lists(members), random.Random(seed)
     if together and len(wholes) < 2:
-        raise YoloError("the images are all in one folder, or in folders with copies in common.")
+        raise YoloError("--by-folder needs a folder for each split, with no copies in common.")
     chance.shuffle(wholes)
     deal = _Deal(kin, share, len(members))
     for group in [] if together else _too_large(kin, wholes, share):

@@ -6,7 +6,6 @@ from functools import partial
 from itertools import chain
 
 from yolocli.core.errors import StrPath, YoloError
-from yolocli.datasets.formats import FOR_DETECTIONS
 from yolocli.jobs.detect.pictures import Pictures
 from yolocli.jobs.detect.tasks import Plan
 from yolocli.jobs.sinks.job_files import forget_settings, settings_file
@@ -43,7 +42,7 @@ def _check(plan: Plan, pictures: Pictures, resume: bool, force: bool) -> bool:
         return chain(piped, plan.settled, plan.images(plan.picture_folders))
 
     pictures.check_folders()
-    if plan.output and plan.format_name in FOR_DETECTIONS and not plan.per_image:
+    if plan.output and not plan.per_image and plan.output.is_file():
         from yolocli.jobs.sinks.labels import refuse_labels
 
         refuse_labels(plan.output)

@@ -22,6 +22,7 @@ class Detections(NamedTuple):
 
     table: Table
     new_ids: list[int]  # The dataset's number for each of its classes, or -1.
+    names: Sequence[str]  # Its own.
     foreign: list[str]  # The classes that it can have, and that the dataset lacks.
     threshold: float | None
     floor: float  # The threshold that it has really passed.
@@ -45,7 +46,7 @@ def from_detector(
     foreign = [name for name, new_id in zip(names, new_ids, strict=True) if new_id < 0]
     table, lost_images = detect_in(dataset, ready, protocol)
     return Detections(
-        table, new_ids, foreign, threshold, threshold, ready.settings["nms"], lost_images
+        table, new_ids, names, foreign, threshold, threshold, ready.settings["nms"], lost_images
     )
 
 
@@ -65,7 +66,7 @@ def from_file(
     new_ids = match_classes(saved.names, dataset) if saved.names else []
     foreign = [saved.names[n] for n in sorted(set(table.boxes.class_id.tolist())) if new_ids[n] < 0]
     floor = max(threshold or 0, _below_lowest(table))
-    return Detections(table, new_ids, foreign, threshold, floor, nms=None)
+    return Detections(table, new_ids, saved.names, foreign, threshold, floor, nms=None)
 
 
 def _below_lowest(found: Table) -> float:

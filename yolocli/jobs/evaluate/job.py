@@ -33,7 +33,7 @@ from yolocli.jobs.evaluate.outputs import Outputs
 from yolocli.metrics.classes import name_key
 from yolocli.metrics.comparison import Comparison, differences
 from yolocli.metrics.protocols import PROTOCOLS, Protocol
-from yolocli.metrics.report import EvalReport, report_of
+from yolocli.metrics.report import EvalReport, report_of, target_of
 from yolocli.metrics.scoring import Evaluation, score
 from yolocli.storage.names import Classes, class_entries, description_kind, find_classes
 
@@ -143,15 +143,15 @@ def compare(
         for title, source in zip(titles, sources, strict=True):
             own = replace(dataset, names=[*dataset.names], images=list(map(copy, dataset.images)))
             found = source(own, rules, threshold)
-            evaluations[title], unmatched = _score(own, found, rules, iou, classes)
+            pairs = zip(found.names, found.new_ids, strict=True)
+            meanings = {name: own.names[number] for name, number in pairs if number >= 0}
+            scored, unmatched = _score(own, found, rules, iou, classes)
+            target = (
+                None if target_precision is None else target_of(scored, target_precision, meanings)
+            )
+            evaluations[title] = scored
             reports[title] = report_of(
-                evaluations[title],
-                split,
-                found.threshold,
-                target_precision,
-                found.nms,
-                unmatched,
-                found.left_out,
+                scored, split, found.threshold, target, found.nms, unmatched, found.left_out
             )
         comparison = Comparison(reports, differences(evaluations) if titles[1:] else [])
         outputs.write(comparison, evaluations)

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from yolocli.core.errors import StrPath, YoloError
+from yolocli.core.observer import failure
+from yolocli.core.scratch import shown
 from yolocli.core.text import csv_line, defused
 from yolocli.datasets.dataset import Dataset
 from yolocli.media.headers import is_drawn
@@ -89,7 +91,12 @@ class Outputs:
             name = image.name.replace("/", "-") + image.suffix
             path = folder / picture_name(f"{rank:0{len(str(self._worst))}}-{name}")
             self._check([path])
-            write_image(claim, path, draw_mistakes(str(image.path), own, names))
+            try:
+                picture = draw_mistakes(str(image.path), own, names)
+            except YoloError as error:
+                failure(error)
+            else:
+                write_image(claim, path, picture)
 
 
 def _drawn(folder: Path) -> list[Path]:
@@ -103,8 +110,8 @@ def _save_plots(
     from yolocli.metrics import plots
 
     curves, rates, matrix = (partial(write_image, claim, folder / name) for name in _PLOTS[:3])
-    shown, counts = confusion(everything, len(classes := evaluation.dataset.names))
-    names = ["(nothing)" if n == NOTHING else classes[n] for n in shown]
+    listed, counts = confusion(everything, len(classes := evaluation.dataset.names))
+    names = ["(nothing)" if n == NOTHING else classes[n] for n in listed]
     plots.plot_precision_recall(evaluation, curves)
     plots.plot_thresholds(evaluation, rates)
     plots.plot_confusion(names, counts, evaluation.best_threshold, matrix)
@@ -138,7 +145,7 @@ def _mistakes(
             digits = 6 if image.fractional else 2
             yield {
                 "model": model,
-                "path": image.path or image.file_name or image.source,
+                "path": shown(image.path or image.file_name or str(image.source)),
                 "kind": each.kind,
                 "labelled": names[each.labelled],
                 "detected": names[each.detected],

@@ -34,8 +34,11 @@ def refuse_labels(path: Path) -> None:
     """Let --force replace earlier detections, but not somebody's labels."""
     with reporting(path):
         start = read_start(path, 2**16) if path.is_file() else b""
-    is_labels = re.search(rb'"images"|["<]annotations\b', start)
-    if is_labels and MODEL_LABELLED.encode() not in start[:100]:
+    is_records = start.startswith(
+        (b'{"path"', b"path,width,height,class_id")
+    )  # An image can be called anything.
+    is_labels = re.search(rb'"images"|["<]annotations\b|\A.*\bxmin\b', start)
+    if is_labels and not is_records and MODEL_LABELLED.encode() not in start[:100]:
         raise YoloError("this holds labels, and detections never replace labels.", path)
 
 
