@@ -7,7 +7,7 @@ PEERS := $(VENV)/peers
 # The tests start yolocli hundreds of times, so its bytecode should be kept.
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest
 
-.PHONY: demo install test test-slow test-cuda cuda lint bench bench-detect bench-inputs bench-video bench-track bench-convert bench-check bench-eval bench-train bench-pipelines
+.PHONY: demo install test test-slow test-cuda cuda lint bench bench-detect bench-inputs bench-video bench-track bench-convert bench-check bench-eval bench-train bench-pipelines bench-serve
 
 demo: install ## Detect on the sample photographs, and draw the boxes into demo/.
 	$(BIN)/yolocli detect samples --draw demo --force
@@ -35,7 +35,10 @@ lint: $(VENV)/.installed-dev $(VENV)/.installed-extras
 	$(BIN)/lint-imports --no-cache
 
 # VOC is a devkit folder, and DARKNET a compiled AlexeyAB darknet to compare with.
-bench: bench-detect bench-inputs bench-video bench-track bench-convert bench-check bench-eval bench-train bench-pipelines
+bench: bench-detect bench-inputs bench-video bench-track bench-convert bench-check bench-eval bench-train bench-pipelines bench-serve
+
+bench-serve: $(VENV)/.installed-dev $(PEERS)/.installed
+	$(BIN)/python benchmarks/serve.py --peers $(PEERS)/bin/python --data $(DATA) $(ARGS)
 
 bench-check: install
 	$(BIN)/python benchmarks/duplicates.py $(VOC)/JPEGImages $(ARGS)

@@ -16,6 +16,7 @@ import numpy as np
 
 from yolocli.core.cores import usable_cores
 from yolocli.models.catalog import BUILT_IN, BUILT_IN_WEIGHTS, CATALOG, CFG_FOLDER
+from yolocli.models.small import SMALL
 from yolocli.network.graph import read_network
 
 HERE = Path(__file__).parent
@@ -97,7 +98,7 @@ def model_files(name: str, data: Path, scratch: Path) -> tuple[Path, Path]:
     """Return the cfg and weights of a trained model, or of a stock one with seeded weights."""
     if name == BUILT_IN:
         return CFG_FOLDER / f"{name}.cfg", BUILT_IN_WEIGHTS
-    if name not in CATALOG:
+    if name in SMALL or name not in CATALOG:
         return data / "models" / f"{name}.cfg", data / "models" / f"{name}.weights"
     if name == "yolo9000":
         shutil.copy(data / "upstream-cfg" / "9k.tree", scratch)

@@ -30,6 +30,7 @@ FUNCTIONS = {
     "eval": (yolocli.evaluate, yolocli.Detector),
     "train": (yolocli.train,),
     "export": (yolocli.export,),
+    "serve": (yolocli.serve, yolocli.Detector, yolocli.Classifier),
     "info": (yolocli.describe_model,),
 }
 # These say where a dataset is, how a report is shown, or what a function takes by position.

@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from yolocli.media.draw import draw as draw
     from yolocli.models.listing import download_models as download_models
     from yolocli.models.listing import list_models as list_models
+    from yolocli.server.start import serve as serve
     from yolocli.tracking.counting import Event as Event
     from yolocli.tracking.regions import Line as Line
     from yolocli.tracking.regions import Zone as Zone
@@ -82,6 +83,7 @@ _HOMES = {
     "Event": "tracking.counting",
     "Line": "tracking.regions",
     "Zone": "tracking.regions",
+    "serve": "server.start",
     "draw": "media.draw",
     "download_models": "models.listing",
     "list_models": "models.listing",

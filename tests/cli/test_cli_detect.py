@@ -272,3 +272,22 @@ def test_a_list_is_known_by_its_content(detect, photos):
         "photos/b.jpg",
         "photos/picture.txt",
     ]
+
+
+@posix
+def test_every_path_that_ends_in_nul_gets_a_record_even_if_it_fails(detect, photos):
+    (photos / "a.png").rename(odd := photos / "two\nlines.png")
+    (photos / "bad.jpg").write_text("no")
+    given = [str(path) for path in (photos / "bad.jpg", odd, photos / "gone.jpg")]
+    done = detect("-", "-0", "--error-records", input="\0".join(given) + "\0")
+    assert (done.returncode, paths(done)) == (1, given)
+    assert ["error" in record for record in records(done.stdout)] == [True, False, True]
+
+
+def test_an_error_record_comes_before_the_next_path_is_sent(model):
+    command = [*YOLOCLI, "detect", "-", "-m", model, "--error-records"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, text=True, bufsize=1, **pipes) as process:
+        process.stdin.write("gone.jpg\n")
+        assert json.loads(process.stdout.readline()).keys() == {"path", "error"}
+        process.kill()

@@ -254,7 +254,7 @@ def test_demo_writes_its_video_json_and_frames(suffix):
 @pytest.mark.parametrize(
     ("line", "said"),
     [
-        (f"{TEST} -json_port 8070", "-json_port is not supported"),
+        (f"{TEST} -http_post_host a", "-http_post_host is not supported"),
         (f"{TEST} -tresh 0.5", "Did you mean -thresh?"),
         (f"{TEST} -hier 0,5", "-hier"),
         (f"{TEST} -out", "-out needs a value"),

@@ -29,10 +29,11 @@ if TYPE_CHECKING:
         "by the suffix of -o; else table on a terminal; else jsonl",
     ),
     options.FRAME_OUTPUT,
+    *options.IN_SCRIPTS,
     options.FORCE,
 )
 def classify(
-    sources: tuple[str, ...], output: str | None, form: str | None, force: bool, **arguments: Any
+    sources: tuple[str, ...], output: str | None, form: str | None, **arguments: Any
 ) -> None:
     """Say what whole images show, with one of Darknet's classifiers.
 
@@ -49,6 +50,7 @@ def classify(
         settle_memory()
         return opened
 
+    own = {name: arguments.pop(name) for name in ("null", "error_records", "force")}
     target, form = options.records(output, form)
     terminal.current().hides_bars |= "-" in sources and sys.stdin.isatty()  # The user is typing.
-    yolocli.classify_files(open_classifier, sources, target, format=form, force=force)
+    yolocli.classify_files(open_classifier, sources, target, format=form, **own)

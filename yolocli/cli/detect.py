@@ -41,6 +41,7 @@ def _shard(text: str) -> tuple[int, int]:
     options.PLAIN,
     option("--resume", "Go on with the output -o, if it has been begun."),
     option("--shard I/N", "Take only part I of N, from 1/N to N/N.", _shard),
+    *options.IN_SCRIPTS,
     FORCE,
 )
 def detect(

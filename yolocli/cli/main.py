@@ -24,6 +24,7 @@ from yolocli.cli.evaluate import evaluate
 from yolocli.cli.export import export
 from yolocli.cli.info import info
 from yolocli.cli.models import models
+from yolocli.cli.serve import serve
 from yolocli.cli.split import split
 from yolocli.cli.terminal import Terminal, discard
 from yolocli.cli.track import track
@@ -76,6 +77,7 @@ class _Root(click.Group):
         evaluate,
         train,
         export,
+        serve,
         info,
         models,
         darknet,

@@ -61,6 +61,14 @@ class _ReportFormat(click.Choice[str]):
 FORCE = option("--force", "Allow replacing existing output.")
 SEED_HELP, SEEDS = "The same seed makes the same random choices.", click.IntRange(0, 2**32 - 1)
 SEED = option("--seed N", SEED_HELP, SEEDS, default=0)
+PORTS = click.IntRange(0, 65_535)
+HOST = option(
+    "--host ADDRESS", "Listen here. 0.0.0.0 lets other machines in.", str, default="127.0.0.1"
+)
+IN_SCRIPTS = [
+    option("-0 --null", "Paths on stdin end in NUL, as from find -print0."),
+    option("--error-records", "Give an image that fails a JSON record with its error."),
+]
 REPORT = option("--report FILE.html", "Save one page with the figures and pictures.", FILE)
 DRAW = option("--draw FOLDER", "Save annotated copies here.", FOLDER, callback=_picture_folder)
 CLASSES = option(

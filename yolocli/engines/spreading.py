@@ -7,6 +7,16 @@ from yolocli.core.parallel import ordered_map
 from yolocli.engines.protocol import Engine, Run
 
 
+class Crowded:
+    """An engine for callers that each bring one image, but come at the same time."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.workers, self.batch, self._run = engine.workers, engine.batch, engine.runner(many=True)
+
+    def runner(self, many: bool) -> Run:
+        return self._run
+
+
 def spread_over[T, R](
     engine: Engine, job: Callable[[T, Run], R], items: Iterable[T], live: bool, fresh: bool = False
 ) -> Generator[R]:

@@ -11,7 +11,7 @@ from yolocli.core.boxes import Array
 from yolocli.core.errors import StrPath, YoloError, check_number
 from yolocli.core.sizes import Size, as_size
 from yolocli.engines.choice import Way
-from yolocli.engines.protocol import Engine, Run
+from yolocli.engines.protocol import Run
 from yolocli.engines.spreading import spread_over
 from yolocli.inference.runner import EngineName, Precision, Runner, listed
 from yolocli.media.inputs import Input, Snapshot, is_one, pixels_of
@@ -42,7 +42,7 @@ class Classification:
 class Classifier(Runner):
     """A Darknet classifier, ready to run. The arguments are `yolocli classify`'s options."""
 
-    __slots__ = ("_engine", "_top")
+    __slots__ = ("_top",)
 
     def __init__(
         self,
@@ -109,6 +109,3 @@ class Classifier(Runner):
         best = np.argsort(-scores, kind="stable")[: self._top].tolist()
         guesses = [Guess(n, self.names[n], round(float(scores[n]), 6)) for n in best]
         return Classification(image if isinstance(image, str) else None, guesses, scores)
-
-    def _use(self, engine: Engine) -> None:
-        self._engine = engine

@@ -224,6 +224,7 @@ class Detector(Runner):
         return twin
 
     def _use(self, engine: Engine) -> None:
+        super()._use(engine)
         finder = Finder(self._model.description, engine)
         self._finder = TiledFinder(finder, self._tiling) if self._tiling else finder
 

@@ -13,6 +13,7 @@ from yolocli.core.cores import usable_cores
 from yolocli.core.errors import StrPath, UsageError, YoloError, counted
 from yolocli.engines.choice import Request, Way, open_plain
 from yolocli.engines.protocol import Engine
+from yolocli.engines.spreading import Crowded
 from yolocli.media.inputs import Input, Snapshot, is_one, snapshot
 from yolocli.models.locate import Names
 from yolocli.models.model import Model
@@ -24,7 +25,15 @@ type EngineName = Literal["auto", "onnxruntime", "openvino", "torch"]
 
 class Runner:
     # Setting any other attribute is then an error, where it would silently change nothing.
-    __slots__ = ("__weakref__", "_calibration", "_choosing", "_model", "_request", "_way")
+    __slots__ = (
+        "__weakref__",
+        "_calibration",
+        "_choosing",
+        "_engine",
+        "_model",
+        "_request",
+        "_way",
+    )
     _model: Model
     _way: Way | None
 
@@ -88,6 +97,13 @@ class Runner:
         twin._settle(sample(), begun_in)
         return twin
 
+    def in_a_crowd(self) -> tuple[Self, int]:
+        """Return a twin for single images from many threads, and how many keep its device busy."""
+        self._settle(Sample())
+        twin = copy(self)
+        twin._use(Crowded(self._engine))
+        return twin, self._engine.workers
+
     def _start(self) -> None:
         """Open the engine, unless it takes images to choose one."""
         request = self._request = self._request.suited_to(self._model)
@@ -111,7 +127,7 @@ class Runner:
                 self._way = way
 
     def _use(self, engine: Engine) -> None:
-        raise NotImplementedError
+        self._engine = engine
 
     def _as_seen(self, sample: Sample) -> Sample:
         """Return the pictures that the network would get for these images."""

@@ -13,7 +13,14 @@ from yolocli.core.observer import counting, failure
 from yolocli.core.report import Report
 from yolocli.core.text import columns, csv_line, defused, format_row, printable
 from yolocli.inference.classifier import Classification, Classifier
-from yolocli.jobs.sinks.records import FORMATS, Output, file_and_stream, records_format
+from yolocli.jobs.sinks.records import (
+    FORMATS,
+    Output,
+    check_error_records,
+    error_record,
+    file_and_stream,
+    records_format,
+)
 from yolocli.storage.growing import GrowingFile
 from yolocli.storage.outputs import check_outputs
 from yolocli.storage.sources import STDIN, Source, list_images, settled
@@ -33,6 +40,8 @@ def classify_files(
     output: Output = None,
     *,
     format: str | None = None,
+    null: bool = False,
+    error_records: bool = False,
     force: bool = False,
 ) -> ClassifyReport:
     """Classify images, folders or lists of images, and write records as `yolocli classify` does.
@@ -48,6 +57,8 @@ def classify_files(
         settled(given),
     )
     live, images, failures = len(ahead) < len(given), 0, 0
+
+    check_error_records(error_records, form)
 
     def known() -> Iterator[str]:
         return (each.path for each in list_images(ahead, quiet=True) if isinstance(each, Source))
@@ -71,7 +82,10 @@ def classify_files(
             else stream and stream.write
         )
         heading, render = _layout(form, ready.names)
-        listed = (each.path if isinstance(each, Source) else each for each in list_images(given))
+        listed = (
+            each.path if isinstance(each, Source) else each
+            for each in list_images(given, null=null)
+        )
         progress = stack.enter_context(
             counting("image", lambda: None if live else sum(1 for _ in known()))
         )
@@ -79,6 +93,8 @@ def classify_files(
             if isinstance(outcome, YoloError):
                 failure(outcome)
                 failures += 1
+                if write and error_records:
+                    write(error_record(outcome).encode())
             else:
                 if write:
                     write(

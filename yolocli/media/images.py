@@ -129,13 +129,18 @@ def write_image(claim: Claim, path: Path, image: Pixels | Image.Image) -> None:
             notes = PngInfo()
             notes.add_text("comment", DRAWN_NOTE)
             Image.fromarray(pixels).save(stream, "PNG", compress_level=1, pnginfo=notes)
-        elif max(pixels.shape) > _LONGEST_JPEG:
-            raise YoloError(f"a JPEG cannot have a side over {_LONGEST_JPEG:,} pixels.", path)
         else:
-            # Halved colour would smear the thin lines of a small picture.
-            sampling = "420" if pixels.size > 3 * 10**6 else "444"
-            data = simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), 92, "RGB", sampling)
-            stream.writelines([data[:_JFIF_END], _JPEG_NOTE, data[_JFIF_END:]])
+            stream.write(jpeg_of(pixels, path=path))
+
+
+def jpeg_of(pixels: Pixels, quality: int = 92, path: Path | None = None) -> bytes:
+    """Encode RGB, noting that yolocli made it. `path` is for an error."""
+    if max(pixels.shape) > _LONGEST_JPEG:
+        raise YoloError(f"a JPEG cannot have a side over {_LONGEST_JPEG:,} pixels.", path)
+    # Halved colour would smear the thin lines of a small picture.
+    sampling = "420" if pixels.size > 3 * 10**6 else "444"
+    data: bytes = simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), quality, "RGB", sampling)
+    return data[:_JFIF_END] + _JPEG_NOTE + data[_JFIF_END:]
 
 
 def _decode_jpeg(stream: IO[bytes], least: int) -> Pixels | None:

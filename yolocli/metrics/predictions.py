@@ -105,6 +105,8 @@ def _from_records(
 ) -> Dataset:
     classes, images = _Classes(listed), []
     for where, record in records:
+        if isinstance(record, dict) and record.keys() == {"path", "error"}:
+            continue
         try:
             labels = [
                 _label(classes.number(found), found["box"], found["score"])

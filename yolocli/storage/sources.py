@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from yolocli.core.errors import StrPath, YoloError, warn
 from yolocli.storage.files import is_special, read_start, reporting
 from yolocli.storage.signatures import image_format
-from yolocli.storage.text_files import locate_listed, numbered_lines, open_text
+from yolocli.storage.text_files import MAX_LINE, locate_listed, numbered_lines, open_text
 
 STDIN = "-"
 IMAGE_SUFFIXES = (
@@ -43,15 +43,18 @@ def settled(sources: Iterable[str]) -> list[str]:
 
 
 def list_images(
-    sources: Iterable[StrPath], skip: Sequence[Path] = (), quiet: bool = False
+    sources: Iterable[StrPath], skip: Sequence[Path] = (), quiet: bool = False, null: bool = False
 ) -> Iterator[Source | YoloError]:
     """Yield the images of each source in order, and an error in place of what cannot be listed.
 
-    Folders are walked as they are needed, leaving out the folders `skip`.
+    Folders are walked as they are needed, leaving out the folders `skip`. With `null`, the paths
+    on standard input end in NUL.
     """
     for source in (os.fspath(source) for source in sources):
         try:
-            if source == STDIN:
+            if source == STDIN and null:
+                yield from (Source(path, os.path.basename(path), path) for path in _null_ended())
+            elif source == STDIN:
                 yield from _listed(
                     sys.stdin.fileno(),
                     "standard input (which takes paths, one a line)",
@@ -157,6 +160,18 @@ def _in_folder(folder: str, skip: Sequence[Path]) -> Iterator[Source | YoloError
             yield Source(path, path[start:])
     if empty:
         raise YoloError("there are no images in this folder.", folder)
+
+
+def _null_ended() -> Iterator[str]:
+    """Yield each path on standard input just as it is, as soon as it has arrived."""
+    rest = b""
+    with reporting("standard input"):
+        while data := os.read(sys.stdin.fileno(), 2**16):
+            *whole, rest = (rest + data).split(b"\0")
+            yield from map(os.fsdecode, filter(None, whole))
+            if len(rest) > MAX_LINE:
+                raise YoloError("its paths do not end in NUL. Leave out -0.", "standard input")
+    yield from map(os.fsdecode, filter(None, [rest]))
 
 
 def _listed(

@@ -32,6 +32,9 @@ class Call:
     out_filename: str = ""
     json_file_output: str = ""
     prefix: str = ""
+    json_port: int | None = None
+    mjpeg_port: int | None = None
+    host: str = "127.0.0.1"
     c: int = 0
     time_limit_sec: int = 0
     points: int = 0
@@ -52,6 +55,10 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _port(text: str) -> int | None:
+    return None if text in ("-1", "0") else _count(text)
+
+
 def _gpu(text: str) -> str:
     """The first GPU is also what a Darknet built for the CPU is given."""
     first, *others = text.split(",")
@@ -64,7 +71,8 @@ def _gpu(text: str) -> str:
 _FLAGS: dict[str, Callable[[str], Any] | None] = {
     **dict.fromkeys(["thresh", "hier", "iou_thresh"], fraction),
     **dict.fromkeys(["dont_show", "ext_output", "save_labels", "letter_box", "map", "clear"]),
-    **dict.fromkeys(["out", "out_filename", "json_file_output", "prefix", "log"], str),
+    **dict.fromkeys(["out", "out_filename", "json_file_output", "prefix", "log", "host"], str),
+    **dict.fromkeys(["json_port", "mjpeg_port"], _port),
     **dict.fromkeys(["c", "t", "time_limit_sec", "points", "mAP_epochs", "save_weights"], _count),
     **dict.fromkeys(["num_of_clusters", "width", "height"], _count),
     **dict.fromkeys(["i", "gpus"], _gpu),
@@ -73,9 +81,7 @@ _FLAGS: dict[str, Callable[[str], Any] | None] = {
 # These change only how much Darknet says, and in what colour.
 _PASSED_OVER = ("verbose", "trace", "colour", "color", "nocolour", "nocolor", "show_details")
 _REFUSED = {
-    "json_port": "Pipe the records of 'yolocli video' to a server.",
     "http_post_host": "Pipe the records of 'yolocli video' to curl.",
-    "mjpeg_port": "Nothing is served over the network.",
     "show": "'yolocli anchors --plot' draws the clusters.",
     **dict.fromkeys(["benchmark", "benchmark_layers", "dontdraw_bbox", "avgframes", "s"], ""),
     "skip_classes": "'yolocli detect --classes' keeps only some.",

@@ -31,6 +31,7 @@ def darknet(context: click.Context, words: tuple[str, ...]) -> None:
     Flags:
         -thresh -hier -letter_box -ext_output -out -save_labels -dont_show -i -nogpu -log
         demo: -c -out_filename -json_file_output -prefix -time_limit_sec
+              -json_port -mjpeg_port -host
         map and train: -iou_thresh -points -map -mAP_epochs -clear --save-weights
 
     \b

@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
@@ -14,6 +15,7 @@ from yolocli.cli.terminal import say
 from yolocli.core.errors import YoloError, warn
 from yolocli.jobs.sinks.backups import backed_up, replacing
 from yolocli.jobs.sinks.frames import Seen
+from yolocli.jobs.sinks.streams import open_streams
 from yolocli.jobs.video.job import process_video
 from yolocli.media.images import write_image
 from yolocli.media.video.player import PlayerClosed, find_player
@@ -30,11 +32,16 @@ def demo(call: Call) -> None:
     detector.classes = set(range(len(project.names))).difference(text.hidden(project.names))
     count, started, previous = 0, 0.0, time.perf_counter()
 
+    def entry(seen: Seen) -> str:
+        size = seen.result.width, seen.result.height
+        return text.json_entry(count, None, text.objects(seen.unclipped), size, project.names)
+
     def report(seen: Seen) -> None:
         nonlocal count, started, previous
         count, started, now = count + 1, started or previous, time.perf_counter()
-        found, size = text.objects(seen.unclipped), (seen.result.width, seen.result.height)
-        add(text.json_entry(count, None, found, size, project.names))
+        found = text.objects(seen.unclipped)
+        add(entry(seen))
+        offer(seen)
         if call.prefix:
             with replacing("demo", Path(f"{call.prefix}_{count:08}.jpg")) as claim:
                 write_image(claim, claim.path, seen.picture().to_image())
@@ -47,7 +54,12 @@ def demo(call: Call) -> None:
         if 0 < call.time_limit_sec < now - started:
             raise PlayerClosed
 
-    with text.json_list(call.json_file_output) as add, backed_up("demo", call.out_filename):
+    with (
+        ExitStack() as stack,
+        text.json_list(call.json_file_output) as add,
+        backed_up("demo", call.out_filename),
+    ):
+        offer = open_streams(stack, call.host, call.json_port, call.mjpeg_port, entry, "-host")
         source, drawn = call.source or call.c, call.out_filename or None
         process_video(detector, source, draw=drawn, show=show, on_frame=report, force=True)
 

@@ -33,6 +33,8 @@ _CHART = Path("chart.png")
 
 
 def train(call: Call) -> None:
+    if call.mjpeg_port:
+        warn("-mjpeg_port streams nothing in training. The chart is saved as chart.png.")
     project = Project(call)
     batch, subdivisions, last = (
         int(training_value(project.network.net_section, key, 0))

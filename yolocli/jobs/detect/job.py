@@ -22,6 +22,7 @@ from yolocli.jobs.sinks.job_files import forget_settings
 from yolocli.jobs.sinks.records import (
     FORMATS,
     Output,
+    check_error_records,
     file_and_stream,
     record_writer,
     records_format,
@@ -35,6 +36,7 @@ from yolocli.storage.writer import Claim
 # An image's task and result, and why its pictures were not saved.
 type Outcome = tuple[Task, Result, YoloError | None]
 type Write = Callable[[Task, Result], None]
+type WriteError = Callable[[YoloError], None]
 
 _DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO)
 
@@ -67,6 +69,8 @@ def detect_files(
     plain: bool = False,
     resume: bool = False,
     shard: tuple[int, int] | None = None,
+    null: bool = False,
+    error_records: bool = False,
     force: bool = False,
 ) -> DetectReport:
     """Detect in images, folders or lists of images, and write the results as `yolocli detect` does.
@@ -85,8 +89,15 @@ def detect_files(
         crops=optional_path(crops),
         blur=None if blur is None else class_entries(blur),
         plain=plain,
+        null=null,
+        error_records=error_records,
     )
-    if not any(source == STDIN or os.path.lexists(source) for source in plan.sources):
+    check_error_records(error_records, plan.format_name)
+    if error_records and resume:
+        raise UsageError("--resume tries failed images again, so it takes no --error-records.")
+    if not error_records and not any(
+        source == STDIN or os.path.lexists(source) for source in plan.sources
+    ):
         for source in plan.sources:
             failure(YoloError("No such file or directory.", source))
         return DetectReport(images=0, detections=0, failures=len(plan.sources), done_before=0)
@@ -145,13 +156,15 @@ def _run(
             earlier = stack.enter_context(resuming(plan, ready, force))
         # A shard that gets no images still leaves its file, for whatever gathers them.
         kept = earlier.kept if earlier else 0 if plan.shard else None
-        write = stack.enter_context(_writing(plan, output, names, kept, resume, force))
+        write, write_error = stack.enter_context(_writing(plan, output, names, kept, resume, force))
         progress = stack.enter_context(counting("image", plan.count))
         outcomes = stack.enter_context(closing(searcher.survey(tasks(), finish, plan.live)))
         for number, outcome in enumerate(outcomes, 1):
             if problem := _record(outcome, write, tally):
                 failure(problem)
                 tally.failures += 1
+                if plan.error_records and problem is outcome:
+                    write_error(problem)
             progress.advance(number + tally.done_before - progress.done)
         report = DetectReport(*astuple(tally))
         progress.summary = _summary(report, plan, time.perf_counter() - started, ready.device)
@@ -179,14 +192,14 @@ def _writing(
     kept: int | None,
     resume: bool,
     force: bool,
-) -> Iterator[Write]:
-    """Yield the function that writes an image's record or its labels."""
+) -> Iterator[tuple[Write, WriteError]]:
+    """Yield the functions that write an image's record or its labels, and an error's record."""
     if output is None:
-        yield lambda task, result: None
+        yield lambda task, result: None, lambda error: None
         return
     if plan.format_name in FORMATS:
         with record_writer(plan.format_name, names, output, kept) as write_record:
-            yield lambda _, result: write_record(result)
+            yield lambda _, result: write_record(result), write_record
         return
     from yolocli.jobs.sinks.labels import file_writer
 
@@ -201,7 +214,7 @@ def _writing(
         if plan.per_image and isinstance(output, Claim)
         else file_writer(plan.format_name, names, output, even_empty=kept is not None)
     ) as write_labels:
-        yield write
+        yield write, lambda error: None
 
 
 def _record(outcome: Outcome | YoloError, write: Write, tally: _Tally) -> YoloError | None:

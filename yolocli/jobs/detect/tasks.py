@@ -39,6 +39,8 @@ class Plan:
     crops: Path | None
     blur: Classes | None
     plain: bool
+    null: bool
+    error_records: bool
 
     def __post_init__(self) -> None:
         if self.blur is not None and not self.picture_folders:
@@ -101,7 +103,7 @@ class Plan:
         crops = (
             OutputFolder(Path(), lambda name: splitext(name)[0], register) if self.crops else None
         )
-        for source in list_images(sources, self.picture_folders, quiet):
+        for source in list_images(sources, self.picture_folders, quiet, self.null):
             if isinstance(source, YoloError):
                 yield source
                 continue

@@ -8,7 +8,7 @@ from io import Writer
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from yolocli.core.errors import StrPath, UsageError, warn
+from yolocli.core.errors import StrPath, UsageError, YoloError, warn
 from yolocli.core.result import Result
 from yolocli.core.text import columns, csv_line, defused, format_row, printable
 from yolocli.storage.growing import GrowingFile
@@ -111,13 +111,22 @@ def records_format(output: Output, given: str | None) -> str:
     return given or ("csv" if name.endswith(".csv") else "jsonl")
 
 
+def check_error_records(wanted: bool, format_name: str) -> None:
+    if wanted and format_name != "jsonl":
+        raise UsageError("--error-records is for --format jsonl.")
+
+
+def error_record(error: YoloError) -> str:
+    return json.dumps({"path": str(error.where), "error": error.problem}) + "\n"
+
+
 @contextmanager
 def record_writer(
     format_name: str,
     names: Sequence[str],
     output: Claim | Writer[bytes],
     kept: int | None = None,
-) -> Iterator[Callable[[Result], None]]:
+) -> Iterator[Callable[[Result | YoloError], None]]:
     """Yield a function that writes a result to `output` at once.
 
     With `kept`, a file is opened at once, and that many of its bytes stay.
@@ -132,8 +141,11 @@ def record_writer(
         if started:
             write(b"" if kept else layout.header(("path", "width", "height")).encode())
 
-        def write_record(result: Result) -> None:
+        def write_record(result: Result | YoloError) -> None:
             nonlocal started
+            if isinstance(result, YoloError):
+                write(error_record(result).encode())
+                return
             tracked = result.boxes.track_id is not None
             text = ("" if started else layout.header(result.heading(), tracked)) + layout.format(
                 result

@@ -12,11 +12,13 @@ from typing import Any
 
 from yolocli.core.errors import StrPath, UsageError, YoloError, counted
 from yolocli.core.interrupts import uninterrupted
+from yolocli.core.listening import LOOPBACK
 from yolocli.core.observer import Progress, counting, failure, note
 from yolocli.core.result import Result
 from yolocli.inference.detector import Detector
 from yolocli.inference.survey import Openable, opened
 from yolocli.jobs.sinks.records import Output
+from yolocli.jobs.sinks.streams import open_streams
 from yolocli.jobs.sinks.tally import VideoReport
 from yolocli.jobs.sinks.timeline import Destinations, Timeline
 from yolocli.jobs.video.journal import Journal
@@ -75,6 +77,9 @@ def process_video(
     draw: StrPath | None = None,
     segment: float | None = None,
     show: bool = False,
+    json_port: int | None = None,
+    mjpeg_port: int | None = None,
+    host: str = LOOPBACK,
     crops: StrPath | None = None,
     clips: StrPath | None = None,
     clip_margin: float = 2,
@@ -106,7 +111,7 @@ def process_video(
     track = any((track, regions, events, crops, clips, by_class, where.format == "mot"))
     if where.format == "mot" and videos.are_several:
         raise UsageError("--format mot has no place for a video's name, so it takes one video.")
-    if blur is not None and not (pictures.places or show or on_frame):
+    if blur is not None and not (pictures.places or show or on_frame or mjpeg_port is not None):
         raise UsageError("--blur is for pictures, so it needs --draw, --clips or the like.")
     if resume and not (where.records and videos.addresses[0].kind == "file"):
         raise UsageError("--resume needs video files, and -o.")
@@ -120,6 +125,7 @@ def process_video(
         replaced = [pictures.replaced_by(stem, videos.are_several) for stem in videos.stems]
         outputs = [*where.files, *chain.from_iterable(replaced)]
         check_outputs(outputs, lambda: inputs, force or resume)
+        sinks = [open_streams(stack, host, json_port, mjpeg_port), *filter(None, [on_frame])]
         # A file is checked before a model is fetched. A stream must not wait while one loads.
         is_one_file = not videos.are_several and videos.addresses[0].kind == "file"
         first = (
@@ -147,7 +153,7 @@ def process_video(
         new_tracker = partial(tracker_for, ready, **rules) if track else lambda: None
         watcher = Watcher(ready, blurred, skip_still, plain)
         timeline = Timeline(stack, where, claims, journal.earlier if journal else None)
-        job = _Job(videos, watcher, new_tracker, pictures, timeline, journal, on_frame)
+        job = _Job(videos, watcher, new_tracker, pictures, timeline, journal, sinks)
         with suppress(PlayerClosed):
             job.run(source_of, first, only, regions)
     return timeline.tally.report()
@@ -161,7 +167,7 @@ class _Job:
     pictures: Pictures
     timeline: Timeline
     journal: Journal | None
-    on_frame: Sink | None
+    sinks: Sequence[Sink]  # These outlast each video.
 
     def run(
         self,
@@ -224,7 +230,7 @@ class _Job:
             for seen in stack.enter_context(closing(watched)):
                 with uninterrupted():
                     self.timeline.add(seen.result)
-                    for sink in filter(None, (*sinks, self.on_frame)):
+                    for sink in *sinks, *self.sinks:
                         sink(seen)
                 progress.advance()
         finally:

@@ -1,0 +1,1 @@
+"""`yolocli serve`: a thin shell over the library, as the commands are. It needs the extra serve."""
