@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -121,12 +122,15 @@ def measure_model(name: str, options: argparse.Namespace, scratch: Path) -> None
     cfg, weights = model_files(name, options.data, scratch)
     photographs = sorted((options.data / "coco-sample").absolute().rglob("*.jpg"))
     images, model = [path.read_bytes() for path in photographs], ["-m", cfg, "--weights", weights]
+    fast = "--precision", "fast", "--calibration", photographs[0].parent
     with (
         running([YOLOCLI, "serve", "-q", *model, "--port"]) as (port, pid),
+        running([YOLOCLI, "serve", "-q", *model, *fast, "--port"]) as (quick, _),
         running([options.peers, HERE / "peer_serve.py", cfg, weights]) as (peer, _),
     ):
         counts = {
-            p: round(asyncio.run(rate(p, images, 24)) * options.seconds) for p in (port, peer)
+            p: round(asyncio.run(rate(p, images, 24)) * options.seconds)
+            for p in (port, quick, peer)
         }
 
         def in_a_folder() -> float:
@@ -141,13 +145,13 @@ def measure_model(name: str, options: argparse.Namespace, scratch: Path) -> None
             [*(asyncio.run(rate(p, images, count)) for p, count in counts.items()), in_a_folder()]
             for _ in range(3)
         ]
-        ours, theirs, folder = map(statistics.median, zip(*rounds, strict=True))
+        ours, quicker, theirs, folder = map(statistics.median, zip(*rounds, strict=True))
         added = asyncio.run(added_seconds(port, images[:50], Detector(cfg, weights=weights)))
         memory = [megabytes(pid)]
         for _ in range(2):
             answers = asyncio.run(flood(port, images, ours * OVERLOAD, options.seconds))
             memory.append(megabytes(pid))
-    rates = f"{ours:.1f}", f"{ours / theirs:.1f}x", f"{ours / folder:.0%}"
+    rates = f"{ours:.1f}", *(f"{n / theirs:.1f}x" for n in (ours, quicker)), f"{ours / folder:.0%}"
     print_row(name, *rates, f"{added * 1000:.1f}", *answers, ", ".join(memory))
 
 
@@ -159,7 +163,8 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=4, help="for each run")
     options = parser.parse_args()
     settle_memory()
-    rates = "Requests a second", "To the peer", "To `detect`", "Added, ms"
+    warnings.filterwarnings("ignore", ".*checksum")  # The stock networks have seeded weights.
+    rates = "Requests a second", "To the peer", "With `fast`", "To `detect`", "Added, ms"
     print_header("Model", *rates, "Overload: 200, 503, none", "Longest, s", "MB")
     with tempfile.TemporaryDirectory() as scratch:
         for name in options.models:

@@ -288,6 +288,6 @@ def test_an_error_record_comes_before_the_next_path_is_sent(model):
     command = [*YOLOCLI, "detect", "-", "-m", model, "--error-records"]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(command, text=True, bufsize=1, **pipes) as process:
-        process.stdin.write("gone.jpg\n")
+        process.stdin.write("#gone.jpg\n")
         assert json.loads(process.stdout.readline()).keys() == {"path", "error"}
         process.kill()

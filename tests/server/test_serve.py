@@ -128,6 +128,20 @@ def test_frigate_gets_twenty_at_most_with_the_best_first_and_cocos_spellings(ser
     assert int(answer.headers["Content-Length"]) == len(answer.content)
 
 
+def test_the_servers_threshold_holds_for_frigate_and_zero_is_not_the_lowest(serve, image):
+    url, files = serve(threshold=0.6), {"image": image}
+    for path in "detection", "custom/general", "Custom/CASE/":
+        found = post(f"{url}/v1/vision/{path}", files=files).json()["predictions"]
+        assert found and min(each["confidence"] for each in found) > 0.6
+    assert post(f"{url}/v1/vision/custom/List").json()["models"] == ["case"]
+    assert len({post(f"{url}/detect?threshold={n}", image).text for n in (0, 0.001)}) == 1
+
+
+def test_an_offer_of_http2_loses_no_image(serve, image):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": ""}
+    assert post(serve() + "/detect", image, headers=offer).json()["detections"]
+
+
 def test_the_key(serve, image, capfd):
     url = serve(key="sesame")
     for path in "/detect", "/v1/vision/detection", "/v1/vision/custom/list":
@@ -203,8 +217,7 @@ def test_slow_clients_keep_nobody_out_and_are_dropped(serve, image, monkeypatch)
         for start in (b"", b"POST /det", heading(1000) + b"x") * 5:
             stack.enter_context(connect(url)).sendall(start)
         assert post(f"{url}/detect", image).ok
-    for name in "HEADER_SECONDS", "BODY_SECONDS":
-        monkeypatch.setattr(connection, name, 0.1)
+    monkeypatch.setattr(connection, "PAUSE_SECONDS", 0.1)
     for start in b"", b"POST /det", heading(1000) + b"x":
         with connect(url) as client:
             client.sendall(start)

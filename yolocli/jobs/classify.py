@@ -84,7 +84,7 @@ def classify_files(
         heading, render = _layout(form, ready.names)
         listed = (
             each.path if isinstance(each, Source) else each
-            for each in list_images(given, null=null)
+            for each in list_images(given, null=null, awaited=error_records)
         )
         progress = stack.enter_context(
             counting("image", lambda: None if live else sum(1 for _ in known()))

@@ -22,7 +22,7 @@ _PUBLISHED_LENGTH = 500_000  # The schedules for all of COCO are at least this l
 def training_edits(network: Network, classes: int, images: int) -> Edits:
     """Set the length of the run for a dataset, and add whatever else the cfg lacks.
 
-    A cfg that somebody has already set up for this many classes keeps its schedule.
+    A cfg that somebody has already set up for this many classes keeps its `[net]` as it is.
     """
     edits, net = Edits(network), network.net_section
     batch, parts, length = (

@@ -34,17 +34,14 @@ class Server:
 
         async def tolerant(scope: Scope, receive: Receive, send: Send) -> None:
             """CodeProject.AI's clients may end a path with a slash, and use any letter case."""
-            start, custom, name = scope["path"].rstrip("/").partition("/custom/")
-            scope["path"] = (
-                (start.lower() or "/") + custom + name
-                if start.lower().startswith("/v1/")
-                else scope["path"]
-            )
+            if (path := scope["path"].rstrip("/").lower()).startswith("/v1/"):
+                scope["path"] = path
             await app(scope, receive, send)
 
         config = uvicorn.Config(
             tolerant,
             http=Impatient,
+            h11_max_incomplete_event_size=2**16,
             ws="none",
             lifespan="off",
             log_config=None,

@@ -3,46 +3,38 @@
 import asyncio
 from typing import Any
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+import h11
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
-HEADER_SECONDS, BODY_SECONDS = 10.0, 30.0
-_HEADER_BYTES = 2**16
+PAUSE_SECONDS, REQUEST_SECONDS = 5.0, 30.0
 
 
-class Impatient(HttpToolsProtocol):
-    _deadline: asyncio.TimerHandle | None = None
-    _header_bytes: int | None = 0  # None while a body is coming.
+# httptools is a little quicker, but drops the body of a request that offers an upgrade to HTTP/2.
+class Impatient(H11Protocol):
+    _timer: asyncio.TimerHandle | None = None
+    _end: float | None = None  # By when the request that is coming must be whole.
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
-        self._allow(HEADER_SECONDS)
+        self._allow(PAUSE_SECONDS)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._allow(None)
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes | memoryview) -> None:
-        if self._header_bytes is not None:
-            if self._header_bytes > _HEADER_BYTES:
-                self.transport.abort()
-                return
-            self._header_bytes += len(data)
-            if not self._deadline:  # Even a blank line stops uvicorn's own timer.
-                self._allow(HEADER_SECONDS)
+    def data_received(self, data: bytes) -> None:
         super().data_received(data)
+        now = self.loop.time()
+        self._end = self._end or now + REQUEST_SECONDS
+        is_coming = self.conn.their_state in (h11.IDLE, h11.SEND_BODY)
+        self._allow(min(PAUSE_SECONDS, self._end - now) if is_coming else None)
 
-    def on_headers_complete(self) -> None:
-        self._header_bytes = None
-        self._allow(BODY_SECONDS)
-        super().on_headers_complete()
-
-    def on_message_complete(self) -> None:
-        self._header_bytes = 0
-        self._allow(None)
-        super().on_message_complete()
+    def on_response_complete(self) -> None:
+        self._end = None
+        super().on_response_complete()
 
     def pause_writing(self) -> None:
-        self._allow(BODY_SECONDS)
+        self._allow(REQUEST_SECONDS)
         super().pause_writing()
 
     def resume_writing(self) -> None:
@@ -50,6 +42,8 @@ class Impatient(HttpToolsProtocol):
         super().resume_writing()
 
     def _allow(self, seconds: float | None) -> None:
-        if self._deadline:
-            self._deadline.cancel()
-        self._deadline = self.loop.call_later(seconds, self.transport.abort) if seconds else None
+        if self._timer:
+            self._timer.cancel()
+        self._timer = (
+            None if seconds is None else self.loop.call_later(seconds, self.transport.abort)
+        )

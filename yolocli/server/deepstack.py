@@ -28,8 +28,10 @@ _SPELLINGS = {
 async def _detection(service: Service, request: Request) -> Response:
     started, name = time.perf_counter(), request.path_params.get("model")
     async with service.upload(request, key_in_form=True) as upload:
-        model, asked = service.model(name, detector=True), number(upload.fields, "min_confidence")
-        threshold = _USUAL_CONFIDENCE if asked is None else asked
+        is_usual = name == "general" and name not in map(str.lower, service.models)
+        model = service.model(None if is_usual else name, detector=True)
+        asked = number(upload.fields, "min_confidence")
+        threshold = max(_USUAL_CONFIDENCE, model.threshold) if asked is None else asked
         result = await service.run(
             request, model, upload.image, Asked(threshold), lambda _, result: result
         )

@@ -25,6 +25,7 @@ type Given = Ready | StrPath
 type Models = Given | list[Given | tuple[str, Given]] | Mapping[str, Given] | None
 
 _IMAGE = "the image"
+_LOWEST = 0.001  # At 0, every box of every class passes, and NMS holds a worker for seconds.
 _SHARED = Classifier.__init__.__kwdefaults__ or {}  # The options that a classifier takes.
 
 
@@ -45,6 +46,7 @@ class Served:
         self._crowded: Ready
         self._crowded, self.workers = model.in_a_crowd()
         self._alone, self.device = copy(model), model.device
+        self.threshold = model.threshold if isinstance(model, Detector) else 0
         for crowded in False, True:  # The first image pays for opening the runtime.
             self.run(np.zeros((32, 32, 3), np.uint8), Asked(), crowded)
 
@@ -53,7 +55,8 @@ class Served:
         if isinstance(model, Classifier):
             model.top = asked.top or model.top
             return model.classify(pixels)
-        if (least := asked.threshold) is not None:
+        if asked.threshold is not None:
+            least = max(asked.threshold, _LOWEST)
             own = {number: max(value, least) for number, value in model.class_thresholds.items()}
             model.threshold, model.class_thresholds = least, own
         if asked.classes:
@@ -73,9 +76,19 @@ def open_models(models: Models, options: dict[str, Any]) -> dict[str, Served]:
             raise UsageError("two models have the same name. Give them others, as -m NAME=MODEL.")
     if len(models) > 1 and (options.get("weights") or options.get("names")):
         raise UsageError("--weights and --names are for one model. Put each one's beside its cfg.")
-    if not models or not all(name and "/" not in name and name != "list" for name in models):
+    if len({name.casefold() for name in models}) < len(models):
+        raise UsageError("two models' names differ only in letter case, which a URL may lose.")
+    if not models or any(name.lower() in ("", "list") or "/" in name for name in models):
         raise UsageError("each model needs a name that can be part of a URL, and is not 'list'.")
-    return {name: Served(name, _opened(model, options)) for name, model in models.items()}
+    served = {}
+    for name, model in models.items():
+        try:
+            served[name] = Served(name, _opened(model, options))
+        except YoloError as error:
+            if error.where or len(models) == 1:
+                raise
+            raise type(error)(error.problem, name) from None
+    return served
 
 
 def _name_of(model: Ready | StrPath) -> str:

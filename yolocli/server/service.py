@@ -36,7 +36,9 @@ class Service:
         most_pixels: int,
     ) -> None:
         self.models, self.guard, self.registry = models, Guard(key), CollectorRegistry()
-        self._uploads, self._most_pixels = Uploads(most_bytes), most_pixels
+        self._most_pixels = most_pixels
+        # A form is read before its key is known, so it must not use up the others' room.
+        self._uploads, self._forms = Uploads(most_bytes), Uploads(most_bytes)
         workers = max(model.workers for model in models.values())
         self.pool, self._turns = ThreadPoolExecutor(workers, "yolocli"), asyncio.Semaphore(workers)
         self._room, self._in_hand = workers + queue, 0
@@ -75,13 +77,10 @@ class Service:
 
     def model(self, name: str | None, detector: bool) -> Served:
         """Return the model of this name, or else the first of the right kind."""
-        fitting = {key: each for key, each in self.models.items() if each.is_detector == detector}
-        folded = {key.casefold(): each for key, each in fitting.items()}
-        found = (
-            fitting.get(name) or folded.get(name.casefold())
-            if name
-            else next(iter(fitting.values()), None)
-        )
+        fitting = {
+            k.casefold(): each for k, each in self.models.items() if each.is_detector == detector
+        }
+        found = fitting.get(name.casefold()) if name else next(iter(fitting.values()), None)
         if not found:
             kind, other = ("detector", "/classify") if detector else ("classifier", "/detect")
             hint = f"That model is for {other}." if name in self.models else "/models lists them."
@@ -93,7 +92,7 @@ class Service:
         if not key_in_form:
             self.guard.check_key(request)
         self._check_room()
-        async with self._uploads.read(request) as upload:
+        async with (self._forms if key_in_form else self._uploads).read(request) as upload:
             if key_in_form:
                 self.guard.check_key(request, upload.fields.get("api_key"))
             yield upload

@@ -32,7 +32,7 @@ def serve(
     `models` is one model, a list, or a dict that names them. Each is a `Detector`, a `Classifier`,
     or a name or file that is opened with the other `options`. `key` defaults to $YOLOCLI_KEY.
     """
-    for module in "starlette", "uvicorn", "httptools", "python_multipart", "prometheus_client":
+    for module in "starlette", "uvicorn", "python_multipart", "prometheus_client":
         require_extra("serve", module)
     check_number("--queue", queue, 0, 10_000)
     check_number("--max-megabytes", max_megabytes, 0.001, 2000)

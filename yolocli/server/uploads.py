@@ -65,6 +65,8 @@ def _parsed(request: Request, body: bytes) -> Upload:
             raise ValueError
 
     try:
+        if not options.get(b"boundary"):  # The parser would log this.
+            raise ValueError
         in_memory = {"MAX_MEMORY_FILE_SIZE": len(body)}
         parser = FormParser(
             "multipart/form-data", add, add, None, options.get(b"boundary"), config=in_memory

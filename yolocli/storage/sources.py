@@ -43,12 +43,16 @@ def settled(sources: Iterable[str]) -> list[str]:
 
 
 def list_images(
-    sources: Iterable[StrPath], skip: Sequence[Path] = (), quiet: bool = False, null: bool = False
+    sources: Iterable[StrPath],
+    skip: Sequence[Path] = (),
+    quiet: bool = False,
+    null: bool = False,
+    awaited: bool = False,
 ) -> Iterator[Source | YoloError]:
     """Yield the images of each source in order, and an error in place of what cannot be listed.
 
     Folders are walked as they are needed, leaving out the folders `skip`. With `null`, the paths
-    on standard input end in NUL.
+    on standard input end in NUL. If each one there is `awaited`, none is taken for a comment.
     """
     for source in (os.fspath(source) for source in sources):
         try:
@@ -60,6 +64,7 @@ def list_images(
                     "standard input (which takes paths, one a line)",
                     [""],
                     quiet,
+                    awaited,
                 )
             elif os.path.isdir(source):
                 yield from _in_folder(source, skip)
@@ -175,7 +180,7 @@ def _null_ended() -> Iterator[str]:
 
 
 def _listed(
-    file: str | int, name: str, folders: list[str], quiet: bool
+    file: str | int, name: str, folders: list[str], quiet: bool, awaited: bool = False
 ) -> Iterator[Source | YoloError]:
     """Relative paths start from the first of `folders` that has them."""
     empty = True
@@ -184,7 +189,7 @@ def _listed(
             path, *others = (list(dict.fromkeys(locate_listed(line, folders))) if line else []) or [
                 ""
             ]
-            if not path and (not line or line.startswith("#")):
+            if not path and (not line or (line.startswith("#") and not awaited)):
                 continue
             empty = False
             if not path and isinstance(file, str):

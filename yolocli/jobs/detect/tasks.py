@@ -103,7 +103,9 @@ class Plan:
         crops = (
             OutputFolder(Path(), lambda name: splitext(name)[0], register) if self.crops else None
         )
-        for source in list_images(sources, self.picture_folders, quiet, self.null):
+        for source in list_images(
+            sources, self.picture_folders, quiet, self.null, self.error_records
+        ):
             if isinstance(source, YoloError):
                 yield source
                 continue
