@@ -143,15 +143,17 @@ def measure_model(name: str, options: argparse.Namespace, scratch: Path) -> None
 
         rounds = [
             [*(asyncio.run(rate(p, images, count)) for p, count in counts.items()), in_a_folder()]
-            for _ in range(3)
+            for _ in range(5)
         ]
-        ours, quicker, theirs, folder = map(statistics.median, zip(*rounds, strict=True))
+        # Ratios within a round suffer less from a drift in the machine's speed.
+        figures = [(a, a / theirs, b / theirs, a / folder) for a, b, theirs, folder in rounds]
+        ours, plain, quicker, share = map(statistics.median, zip(*figures, strict=True))
         added = asyncio.run(added_seconds(port, images[:50], Detector(cfg, weights=weights)))
         memory = [megabytes(pid)]
         for _ in range(2):
             answers = asyncio.run(flood(port, images, ours * OVERLOAD, options.seconds))
             memory.append(megabytes(pid))
-    rates = f"{ours:.1f}", *(f"{n / theirs:.1f}x" for n in (ours, quicker)), f"{ours / folder:.0%}"
+    rates = f"{ours:.1f}", f"{plain:.1f}x", f"{quicker:.1f}x", f"{share:.0%}"
     print_row(name, *rates, f"{added * 1000:.1f}", *answers, ", ".join(memory))
 
 
@@ -160,7 +162,7 @@ def main() -> None:
     parser.add_argument("--peers", required=True, help="a Python that has peers.txt")
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--models", nargs="+", default=MODELS)
-    parser.add_argument("--seconds", type=float, default=4, help="for each run")
+    parser.add_argument("--seconds", type=float, default=2.5, help="for each run")
     options = parser.parse_args()
     settle_memory()
     warnings.filterwarnings("ignore", ".*checksum")  # The stock networks have seeded weights.
