@@ -254,3 +254,11 @@ def test_several_cvat_tasks_are_no_splits_and_a_default_subset_finds_its_images(
     images = {"monday/images/default/a.jpg": IMAGE, "tuesday/images/a.jpg": IMAGE}
     found = yolocli.read_dataset(make(tmp_path, files | images))
     assert (found.splits, [bool(image.path) for image in found.images]) == ({}, [True, True])
+
+
+def test_excels_separator_line_is_passed_over_and_a_title_is_named(tmp_path):
+    plain = read(tmp_path / "a", {"a.csv": CAT_CSV})
+    hinted = read(tmp_path / "b", {"a.csv": "sep=;\r\n" + CAT_CSV.replace(",", ";")})
+    assert hinted.images[0].labels == plain.images[0].labels != []
+    with pytest.raises(yolocli.YoloError, match="headings are not its first line"):
+        read(tmp_path / "c", {"a.csv": "My labels\n" + CAT_CSV})

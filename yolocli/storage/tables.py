@@ -4,18 +4,19 @@ import csv
 import os
 import re
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, filterfalse
 
 from yolocli.core.errors import Location, YoloError
 from yolocli.storage.files import reporting
 from yolocli.storage.text_files import MAX_LINE
 
 _SEPARATORS = ",;\t"
+_BEFORE_HEADING = re.compile(r'\s*("?sep=."?\s*)?')  # A blank line, or Excel's hint.
 
 
 def heading_of(start: str) -> list[str]:
     """Return the names of the columns, in lower case, from the start of a file's text."""
-    line = next(iter(start.strip().splitlines()), "")
+    line = next(filterfalse(_BEFORE_HEADING.fullmatch, start.splitlines()), "")
     return [name.strip('" ').lower() for name in re.split(f"[{_SEPARATORS}]", line)]
 
 
@@ -27,7 +28,8 @@ def table_rows(path: str, limit: int) -> Iterator[tuple[Location, dict[str, str]
         try:
             lines = iter(lambda: stream.readline(MAX_LINE), "")
             blank, first = next(
-                ((n, line) for n, line in enumerate(lines) if line.strip()), (0, "")
+                ((n, line) for n, line in enumerate(lines) if not _BEFORE_HEADING.fullmatch(line)),
+                (0, ""),
             )
             if "\0" in first:
                 raise UnicodeError
