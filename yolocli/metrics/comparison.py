@@ -77,7 +77,7 @@ def differences(evaluations: dict[str, Evaluation]) -> list[Difference]:
     numbers = {name: number for number, name in enumerate(names)}
     drawn = {model: _drawn_aps(each, numbers) for model, each in evaluations.items()}
     table = base.truth.table[base.matches.wanted]
-    images = np.bincount(np.unique([table.boxes.class_id, table.image], axis=1)[0])
+    images = np.bincount(np.unique([table.boxes.class_id, table.image], axis=1)[0]).tolist()
     result = []
     for model, other in others:
         gaps = {
@@ -151,6 +151,7 @@ def _ap(own: _Class, weights: Array, points: int) -> Array:
     hits = gained.cumsum(axis=0)
     best = np.maximum.accumulate((hits / (hits + alarms[own.ahead]).clip(1))[::-1])[::-1]
     if not points:
-        return np.where(labels, (best * gained).sum(axis=0) / labels.clip(1), np.nan)
+        return np.asarray(np.where(labels, (best * gained).sum(axis=0) / labels.clip(1), np.nan))
     reached = np.where(hits, hits * (points - 1) // labels.clip(1) + 1, 0)
-    return np.where(labels, (best * np.diff(reached, axis=0, prepend=0)).sum(0) / points, np.nan)
+    total = (best * np.diff(reached, axis=0, prepend=0)).sum(0)
+    return np.asarray(np.where(labels, total / points, np.nan))
