@@ -27,26 +27,25 @@ def overhead(cfg: Path, data: Path) -> float:
     """Return the share of a step that goes to loading, augmentation and the loss."""
     import torch
 
-    from yolocli.training import augment, learner, loader, loss, start
+    from yolocli.training import augment, learner, loader, start
+    from yolocli.training.losses.choice import loss_for
 
     settle_memory(training=True)
     dataset, network, cpu = read_dataset(data), read_network(cfg), torch.device("cpu")
-    batches = loader.Loader(dataset.images, augment.Augmenter.of(network), 3, 0, usable_cores())
+    batches = loader.Loader(dataset.images, augment.Augmenter.of(network), 0, usable_cores())
     batches.read_all()
     arrays = start.initial_arrays(network, dataset.names, None, (), 0)
     model = learner.Learner(network, arrays, cpu, learner.choose_precision("auto", cpu), 0)
-    measure_loss = loss.Loss(network, cpu)
+    measure_loss = loss_for(network, cpu)
     aside = whole = 0.0
     for step in range(8):
         times = [time.perf_counter()]
-        batch = batches.batch(step, BATCH, mosaic=True, size=network.size)
+        batch = batches.batch(loader.Request(step, BATCH, network.size, joined=True))
         times.append(time.perf_counter())
         model.step(batch, 1e-4)
         times.append(time.perf_counter())
-        boxes, logits = (
-            torch.rand(BATCH, *x.shape, requires_grad=True) for x in measure_loss.outputs
-        )
-        torch.autograd.grad(measure_loss(boxes, logits, batch[1]), (boxes, logits))
+        outputs = [torch.rand(BATCH, *x.shape, requires_grad=True) for x in measure_loss.outputs]
+        torch.autograd.grad(measure_loss(outputs, batch[1]), outputs)
         if step > 1:
             aside += times[1] - times[0] + time.perf_counter() - times[2]
             whole += times[2] - times[0]

@@ -207,3 +207,34 @@ CLASSIFIER_CASES = {
         net(24, 24) + _SCORES + _SEVEN + " [softmax] tree=case.tree temperature=2", gain=3
     ),
 }
+
+
+# With these, one step of Darknet's moves each value by exactly its slope.
+PLAIN_STEP = net(32, 24) + " learning_rate=1 momentum=0 decay=0 policy=constant max_batches=9"
+# Rows of class, x1, y1, x2, y2. The last is too small for a box of YOLOv1's to meet it.
+LOSS_LABELS = np.array(
+    [
+        [0, 0.11, 0.16, 0.43, 0.52],
+        [2, 0.33, 0.07, 0.95, 0.83],
+        [1, 0.52, 0.66, 0.71, 0.94],
+        [1, 0.06, 0.81, 0.08, 0.84],
+    ]
+)
+_PLAIN_TRUNK = PLAIN_STEP + conv(4, "size=3 stride=2 pad=1", "leaky")
+# On a CPU, AlexeyAB's Darknet never updates a [connected] layer, so a convolution stands in for it.
+_V1_STEP = _PLAIN_TRUNK + " [avgpool]" + conv(208) + " [detection] classes=3 coords=4 side=4 num=2"
+_SCALES = " coord_scale=3 object_scale=2 noobject_scale=0.25 class_scale=1.5"
+_GAUSSIAN_STEP = (
+    _PLAIN_TRUNK
+    + conv(48, "size=3 stride=2 pad=1")
+    + f" [Gaussian_yolo] {ANCHORS} ignore_thresh=0.5"
+)
+LOSS_CASES = {
+    "v1-paper": Case(_V1_STEP + " sqrt=1 rescore=1 coord_scale=5 noobject_scale=0.5"),
+    "v1-softmax": Case(_V1_STEP + " sqrt=1 rescore=0 softmax=1" + _SCALES),
+    "v1-plain-sizes": Case(_V1_STEP + " rescore=1" + _SCALES),
+    "gaussian": Case(_GAUSSIAN_STEP + " iou_thresh=1"),
+    "gaussian-more-anchors": Case(_GAUSSIAN_STEP + " iou_thresh=0.213 scale_x_y=1.1"),
+    "gaussian-left_top": Case(_GAUSSIAN_STEP + " iou_thresh=1 yolo_point=left_top"),
+    "gaussian-right_bottom": Case(_GAUSSIAN_STEP + " iou_thresh=1 yolo_point=right_bottom"),
+}

@@ -71,3 +71,37 @@ class Darknet:
                 if score > threshold:
                     rows.append([class_id, score, x - w / 2, y - h / 2, x + w / 2, y + h / 2])
         return sorted(rows, key=lambda row: -row[1])
+
+
+class _ByValue(c.Structure):
+    """Darknet passes its network by value. Bytes beyond the end of it do no harm."""
+
+    _fields_ = (("bytes", c.c_char * 2048),)
+
+
+def train_one_step(library, network, weights, pixels, labels, result):
+    """Let AlexeyAB's Darknet learn from one image, and save its weights as `result`."""
+    lib = c.CDLL(library)
+    lib.load_network.restype = c.POINTER(_ByValue)
+    net = lib.load_network(os.fsencode(network.path), os.fsencode(weights), 0).contents
+    planes = np.ascontiguousarray(pixels.transpose(2, 0, 1) / np.float32(255))
+    truth = _truth(network.head, labels)
+    lib.train_network_datum(net, planes.ctypes.data_as(FLOATS), truth.ctypes.data_as(FLOATS))
+    lib.update_network(net)
+    lib.save_weights(net, os.fsencode(result))
+
+
+def _truth(head, labels):
+    """Lay out rows of class, x1, y1, x2, y2 as Darknet's loaders do."""
+    classes = labels[:, 0].astype(int)
+    centres, sizes = (labels[:, 1:3] + labels[:, 3:]) / 2, labels[:, 3:] - labels[:, 1:3]
+    if isinstance(head, Detection):
+        truth = np.zeros((head.side, head.side, 5 + head.classes), np.float32)
+        cells, offsets = np.divmod(centres * head.side, 1)
+        columns, rows = cells.T.astype(int)
+        present = np.ones(len(labels))
+        truth[rows, columns] = np.c_[present, np.eye(head.classes)[classes], offsets, sizes]
+    else:
+        truth = np.zeros((200, 6), np.float32)
+        truth[: len(labels), :5] = np.c_[centres, sizes, classes]
+    return truth

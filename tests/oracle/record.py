@@ -10,8 +10,9 @@ from pathlib import Path
 
 from seeded import seeded_pixels
 
-from oracle.cases import HEAD_CASES, LAYER_CASES, RECORDED
-from oracle.library import Darknet
+from oracle.cases import HEAD_CASES, LAYER_CASES, LOSS_CASES, LOSS_LABELS, RECORDED
+from oracle.library import Darknet, train_one_step
+from yolocli.network.weights import Weights
 
 
 def answer(case, libraries):
@@ -26,6 +27,18 @@ def answer(case, libraries):
     return [[row[0], round(row[1], 6), *(round(value, 3) for value in row[2:])] for row in rows]
 
 
+def slopes(case, library):
+    """Return the loss's slope for every bias, from how far one step of training moves it."""
+    with tempfile.TemporaryDirectory() as folder:
+        network, weights = case.write(Path(folder))
+        result = weights.with_name("after.weights")
+        pixels = seeded_pixels(*network.size)
+        train_one_step(library, network, weights, pixels, LOSS_LABELS, result)
+        before, after = Weights(weights, network), Weights(result, network)
+        moves = [before[array] - after[array] for array in network.stored if array.role == "bias"]
+    return [round(float(value), 5) for move in moves for value in move]
+
+
 def write(name, answers):
     lines = (
         f"{json.dumps(key)}:{json.dumps(value, separators=(',', ':'))}"
@@ -38,3 +51,4 @@ if __name__ == "__main__":
     libraries = dict(zip(("alexeyab", "pjreddie"), sys.argv[1:], strict=True))
     for file, cases in ("layers.json", LAYER_CASES), ("heads.json", HEAD_CASES):
         write(file, {name: answer(case, libraries) for name, case in cases.items()})
+    write("losses.json", {name: slopes(c, libraries["alexeyab"]) for name, c in LOSS_CASES.items()})

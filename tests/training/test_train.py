@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from helpers import STORED, YOLOCLI, contents, write_cfg, yolocli
 from labelsets import make, run, run_with, xml
-from oracle.cases import HEAD_CASES, conv, net
+from oracle.cases import conv, net
 from PIL import Image
 from seeded import seeded_pixels, write_weights
 
@@ -40,6 +40,10 @@ HEADS = {
     "new-coords": conv(16, "", "logistic")
     + " [yolo] classes=3 num=2 anchors=9,9,30,30 new_coords=1 scale_x_y=2",
     "region": conv(16) + " [region] classes=3 num=2 anchors=1,1,4,4 softmax=1",
+    "gaussian": conv(24) + " [Gaussian_yolo] classes=3 num=2 anchors=9,9,30,30",
+    "detection": conv(32, "size=3 pad=1 stride=2 batch_normalize=1", "leaky")
+    + " [connected] output=117 activation=linear"
+    + " [detection] classes=3 coords=4 side=3 num=2 sqrt=1",
 }
 
 
@@ -129,7 +133,8 @@ def test_a_run_grows_from_its_start_size(train, tmp_path, monkeypatch):
     assert shapes == [size for size in [(32, 64), (64, 96), (64, 128), (96, 160)] for _ in "ab"]
     assert read_network(tmp_path / "out/out.cfg").size == (160, 96)
     before = (tmp_path / "out/out_last.weights").read_bytes()
-    assert "Lower --start-size" in train("--start-size", 64, "--force").stderr
+    write_cfg(tmp_path, BODY + HEADS["detection"])
+    assert "Lower --start-size" in train("--start-size", 32, "--force").stderr
     assert (tmp_path / "out/out_last.weights").read_bytes() == before
 
 
@@ -219,13 +224,9 @@ def test_the_datasets_own_splits_are_kept(train, shapes, tmp_path):
     assert "on 19 images, validating on 5," in train("--minutes", 0.001, data=data).stderr
 
 
-@pytest.mark.parametrize(
-    ("case", "name"), [("v1", "[detection]"), ("gaussian-center", "[gaussian_yolo]")]
-)
-def test_other_heads_are_refused_by_name(case, name, train, tmp_path):
-    assert (
-        f"{name} cannot be trained" in train("-m", HEAD_CASES[case].write(tmp_path)[0].path).stderr
-    )
+def test_heads_of_two_kinds_are_refused_by_name(train, tmp_path):
+    write_cfg(tmp_path, BODY + HEADS["yolo"] + " [route] layers=-3" + HEADS["gaussian"])
+    assert "cannot be trained together with a [yolo] head" in train().stderr
 
 
 @pytest.mark.slow

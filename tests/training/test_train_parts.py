@@ -1,6 +1,6 @@
 """The pieces of training, each against the inference path or arithmetic."""
 
-import random
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -26,10 +26,10 @@ from yolocli.datasets.tools.kinship import identical
 from yolocli.training import plan
 from yolocli.training.augment import Augmenter
 from yolocli.training.learner import Learner
-from yolocli.training.loss import Loss
+from yolocli.training.losses.choice import loss_for
+from yolocli.training.losses.targets import NEUTRAL, Assigner
 from yolocli.training.recipe import Recipe
 from yolocli.training.start import initial_arrays
-from yolocli.training.targets import NEUTRAL, Assigner
 
 CPU = torch.device("cpu")
 # Two heads, on grids of 8 x 4 and 4 x 2, with an anchor each.
@@ -135,13 +135,13 @@ def test_a_layer_learns_at_its_own_share_of_the_rate(tmp_path):
 
 
 def test_the_loss_by_arithmetic(tmp_path):
-    loss = Loss(read_network(write_cfg(tmp_path, TWO_HEADS)), CPU)
-    boxes, logits = torch.full((1, 4, 40), 0.01), torch.zeros(1, 3, 40)
+    loss = loss_for(read_network(write_cfg(tmp_path, TWO_HEADS)), CPU)
+    boxes, logits = torch.full((1, 4, 40), 0.01), torch.zeros(1, 7, 40)
     # Prediction 20 should find the label and is exact. Number 21 is too, so it is ignored.
     boxes[0, :, 20] = boxes[0, :, 21] = torch.tensor([0.5625, 0.625, 0.125, 0.25])
-    value = loss(boxes, logits, [np.array([[0, 0.5, 0.5, 0.625, 0.75]])])
+    value = loss([boxes, logits], [np.array([[0, 0.5, 0.5, 0.625, 0.75]])])
     assert value.item() == pytest.approx((39 + 2) * np.log(2), abs=1e-3)
-    assert loss(boxes, logits, [np.zeros((0, 5))]).item() == pytest.approx(40 * np.log(2))
+    assert loss([boxes, logits], [np.zeros((0, 5))]).item() == pytest.approx(40 * np.log(2))
 
 
 @pytest.mark.parametrize("count", [1, 4])
@@ -150,13 +150,14 @@ def test_labels_follow_their_objects_through_augmentation(count, letterbox):
     pixels = np.zeros((90, 120, 3), np.uint8)
     pixels[18:54, 12:60] = 255
     augmenter = Augmenter(
-        (96, 64), letterbox, True, True, jitter=0.3, hue=0.2, saturation=2, exposure=1
+        (96, 64), 3, letterbox, True, True, jitter=0.3, hue=0.2, saturation=2, exposure=1
     )
-    for seed in range(40):
-        canvas, inner, outer = np.zeros((64, 96, 3), np.uint8), *np.zeros((2, 64, 96), bool)
-        labels = augmenter.fill(
-            canvas, [(pixels, np.array([[0, 0.1, 0.2, 0.5, 0.6]]))] * count, random.Random(seed)
-        )
+    example = pixels, np.array([[0, 0.1, 0.2, 0.5, 0.6]])
+    scenes = [[example] * count, [(pixels * 0, np.zeros((0, 5)))], [example]] * 30
+    with ThreadPoolExecutor(2) as pool:
+        painted = augmenter.paint(scenes, np.random.default_rng(0), pool)
+    for canvas, labels in zip(*painted, strict=True):
+        inner, outer = np.zeros((2, 64, 96), bool)
         for x1, y1, x2, y2 in (labels[:, 1:] * (96, 64, 96, 64)).round().astype(int):
             inner[y1 + 1 : max(y2 - 1, 0), x1 + 1 : max(x2 - 1, 0)] = True
             outer[max(y1 - 1, 0) : y2 + 1, max(x1 - 1, 0) : x2 + 1] = True

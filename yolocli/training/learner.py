@@ -15,7 +15,7 @@ from yolocli.network.cfg import training_value
 from yolocli.network.graph import Network
 from yolocli.network.tensor import Floats, Stored
 from yolocli.training.loader import Batch
-from yolocli.training.loss import Loss, logit_tensors
+from yolocli.training.losses.choice import loss_for
 
 _WEIGHT_DECAY = 0.03
 _LARGEST_GRADIENT = 100.0
@@ -95,16 +95,15 @@ class Learner:
 
     def follow(self, network: Network) -> None:
         """Go on with the same network at another size."""
-        self.network, self._loss = network, Loss(network, self._device)
+        self.network, self._loss = network, loss_for(network, self._device)
         # The heads' own convolutions stay in 32 bits: 16 are too few for box coordinates.
-        self._module.follow(network.input, self._loss.outputs, set(logit_tensors(network)))
+        self._module.follow(network.input, self._loss.outputs, set(self._loss.logits))
 
     def step(self, batch: Batch, rate: float) -> float:
         """Learn from a batch, and return its loss. If that is not a number, nothing is learnt."""
         pixels, labels = batch
         images = torch.from_numpy(pixels).to(self._device).permute(0, 3, 1, 2).float().div_(255)
-        boxes, logits = self._module(images)
-        loss = self._loss(boxes, logits, labels)
+        loss = self._loss(self._module(images), labels)
         if not math.isfinite(value := loss.item()):
             return value
         self._scaler.scale(loss).backward()  # type: ignore[no-untyped-call]

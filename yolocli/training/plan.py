@@ -1,9 +1,9 @@
 """Everything that is settled before the first step: the images, the network, and its start."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 
+import torch
 import xxhash
 
 from yolocli.core.errors import YoloError, warn
@@ -19,12 +19,11 @@ from yolocli.network.graph import Network
 from yolocli.network.rewrite import network_of, with_classes
 from yolocli.network.tensor import Floats, Stored
 from yolocli.network.weights import Weights, classes_that_fit
-from yolocli.training.loss import logit_tensors
+from yolocli.training.losses.choice import loss_for
 from yolocli.training.recipe import Recipe
 from yolocli.training.start import fitted_cfg, initial_arrays
 
 _MOST_HELD_OUT = 1000
-_SIZE_STEP = 32
 
 
 def divide(
@@ -74,23 +73,6 @@ def fingerprint(*datasets: Dataset) -> str:
     return state.hexdigest()
 
 
-def smaller_networks(cfg: bytes, full: Network, start: int | None) -> list[Network]:
-    """Return the network at each size that it takes, from a longer side of `start` up to `full`."""
-    found, size = [], full.size
-    for longer in range(_SIZE_STEP, max(size), _SIZE_STEP):
-        if start and longer >= start:
-            w, h = (max(round(n * longer / max(size) / _SIZE_STEP), 1) * _SIZE_STEP for n in size)
-            with suppress(YoloError):
-                if (network := network_of(cfg, (w, h))).stored == full.stored:
-                    found.append(network)
-    if start and not found:
-        raise YoloError(
-            f"the network takes no size from {start} that is below its {size[0]}x{size[1]}.\n"
-            "Lower --start-size, or leave it out."
-        )
-    return found
-
-
 def starting_point(
     files: ModelFiles, train: Dataset, recipe: Recipe
 ) -> tuple[bytes, dict[Stored, Floats]]:
@@ -117,7 +99,7 @@ def starting_point(
 def check_trainable(files: ModelFiles, size: tuple[int, int] | None) -> None:
     network = files.network(size, quiet=True)
     network.check_detector()
-    logit_tensors(network)
+    loss_for(network, torch.device("cpu"))
 
 
 def frozen_layers(network: Network, recipe: Recipe) -> int:

@@ -2,15 +2,20 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
+from yolocli.core.boxes import Array
 from yolocli.core.errors import YoloError, warn
 from yolocli.datasets.dataset import Dataset
 from yolocli.datasets.tools.anchor_search import box_sizes, search_anchors
 from yolocli.metrics.classes import name_key
 from yolocli.network import rewrite
 from yolocli.network.graph import Network
+from yolocli.network.layers.detection import Detection
+from yolocli.network.layers.head import Head
 from yolocli.network.tensor import Floats, Stored
 from yolocli.network.weights import Weights
 
@@ -20,18 +25,19 @@ _OBJECT_PRIOR = 0.005
 
 def fitted_cfg(network: Network, dataset: Dataset, keep_anchors: bool, seed: int) -> bytes:
     """Return the cfg with the dataset's classes and, if it has boxes enough, its own anchors."""
+    keep_anchors |= isinstance(network.head, Detection)  # It has none.
+    anchors = None if keep_anchors else _fitted_anchors(network, dataset, seed)
+    return rewrite.rewrite_cfg(network, len(dataset.names), anchors)
+
+
+def _fitted_anchors(network: Network, dataset: Dataset, seed: int) -> rewrite.Pairs | None:
     (_, unit, decimals), count = rewrite.anchor_setup(network), rewrite.anchor_count(network)
     sizes = box_sizes(dataset, network.size, network.letterbox) * np.divide(unit, network.size)
-    anchors = None
-    if not keep_anchors:
-        try:
-            if len(sizes) >= _BOXES_PER_ANCHOR * count:
-                anchors = search_anchors(sizes, count, seed, decimals).sizes.tolist()
-        except YoloError:
-            pass  # The boxes have too few different sizes.
-        if anchors is None:
-            warn("there are too few different boxes to fit anchors to, so the cfg's are kept.")
-    return rewrite.rewrite_cfg(network, len(dataset.names), anchors)
+    if len(sizes) >= _BOXES_PER_ANCHOR * count:
+        with suppress(YoloError):  # The boxes have too few different sizes.
+            return list(search_anchors(sizes, count, seed, decimals).sizes.tolist())
+    warn("there are too few different boxes to fit anchors to, so the cfg's are kept.")
+    return None
 
 
 def initial_arrays(
@@ -48,32 +54,65 @@ def initial_arrays(
     random = np.random.default_rng(seed)
     heads = {node.index - 1: head for head, node in network.heads}
     old = {array[:2]: array for array in weights.present} if weights else {}
-    known = {name_key(name): row for row, name in enumerate(old_names, 5)}
-    kept = [(row, row) for row in range(5)]
-    kept += [(row, known[key]) for row, key in enumerate(map(name_key, names), 5) if key in known]
+    known = {name_key(name): number for number, name in enumerate(old_names)}
+    keys = list(map(name_key, names))
 
     arrays = {}
     for array in network.stored:
         source, head = old.get(array[:2]), heads.get(array.layer)
-        if head is None:
-            arrays[array] = weights[source] if weights and source else _drawn(array, random)
+        if head is None or array.role not in ("kernel", "bias"):
+            if weights and source and source.shape == array.shape:
+                arrays[array] = weights[source]
+            else:
+                arrays[array] = _drawn(array, random)
             continue
-        slots = head.outputs_per_class
-        values = _drawn(array, random, gain=0.1).reshape(slots, 5 + len(names), -1)
+        values = _drawn(array, random, gain=0.1)
+        rows = _Rows.of(head, len(values), len(names))
         if array.role == "bias":
-            values[:, 4] = math.log(_OBJECT_PRIOR)
-            values[:, 5:] = -math.log(max(len(names) - 1, 0.1))
+            _set_priors(values, rows, head)
         if weights and source:
-            learnt = weights[source].reshape(slots, -1, values.shape[2])
-            for new_row, old_row in kept:
-                if old_row < learnt.shape[1]:
-                    values[:, new_row] = learnt[:, old_row]
-        arrays[array] = values.reshape(array.shape)
+            learnt = weights[source]
+            classes = len(names) + (len(learnt) - len(values)) // head.outputs_per_class
+            old_rows = _Rows.of(head, len(learnt), classes)
+            values[rows.boxes] = learnt[old_rows.boxes]
+            for number, key in enumerate(keys):
+                if known.get(key, classes) < classes:
+                    values[rows.classes[:, number]] = learnt[old_rows.classes[:, known[key]]]
+        arrays[array] = values
     return arrays
+
+
+class _Rows(NamedTuple):
+    """Which outputs of the layer before a head are for what."""
+
+    boxes: Array  # (boxes, entries), with objectness last.
+    classes: Array  # (slots or cells, classes).
+
+    @classmethod
+    def of(cls, head: Head, outputs: int, classes: int) -> _Rows:
+        rows, slots = np.arange(outputs), head.outputs_per_class
+        if isinstance(head, Detection):
+            own, confidence, boxes = np.split(rows, [slots * classes, slots * (classes + head.num)])
+            return cls(np.column_stack([boxes.reshape(-1, 4), confidence]), own.reshape(slots, -1))
+        return cls(*np.split(rows.reshape(slots, -1), [-classes], axis=1))
+
+
+def _set_priors(bias: Floats, rows: _Rows, head: Head) -> None:
+    classes = rows.classes.shape[1]
+    if isinstance(head, Detection):  # Its outputs are no logits.
+        bias[rows.boxes[:, :4]], bias[rows.classes] = 0.5, 1 / classes
+    else:
+        bias[rows.boxes[:, -1]] = math.log(_OBJECT_PRIOR)
+        bias[rows.classes] = -math.log(max(classes - 1, 0.1))
 
 
 def _drawn(array: Stored, random: np.random.Generator, gain: float = 1) -> Floats:
     if array.role != "kernel" or len(array.shape) == 2:  # The latter are a shortcut's factors.
         return np.full(array.shape, array.role not in ("bias", "mean"), np.float32)
-    bound = gain * math.sqrt(3 * array.shape[0] / array.size)
+    bound = gain * math.sqrt(3 / inputs_of(array))
     return random.uniform(-bound, bound, array.shape).astype(np.float32)
+
+
+def inputs_of(array: Stored) -> int:
+    """Return how many values each output of a kernel adds up. A [local] layer's has three axes."""
+    return array.shape[-1] if len(array.shape) == 3 else array.size // array.shape[0]

@@ -11,18 +11,17 @@ from yolocli.core.parallel import ordered_map
 from yolocli.datasets.dataset import LabeledImage
 from yolocli.media.images import read_image
 from yolocli.network.graph import Network
-from yolocli.network.rewrite import network_of
 from yolocli.network.tensor import Floats, Stored
 from yolocli.training.augment import Augmenter
 from yolocli.training.learner import Hardware, Learner
-from yolocli.training.loader import Batch, Loader
-from yolocli.training.plan import frozen_layers, smaller_networks
+from yolocli.training.loader import Batch, Loader, Request
+from yolocli.training.plan import frozen_layers
 from yolocli.training.recipe import Recipe
+from yolocli.training.sizes import Sizes
 
 _WARM_UP = 0.03  # Of the run.
 _LAST_RATE = 0.02  # Of the highest.
-_GROW_UNTIL = 0.75
-_MOSAIC_UNTIL = 0.85
+_JOIN_UNTIL = 0.85
 
 
 class Diverged(YoloError):
@@ -31,8 +30,7 @@ class Diverged(YoloError):
 
 @dataclass
 class Stepper:
-    network: Network
-    smaller: list[Network]  # What it grows through, from the start.
+    sizes: Sizes
     learner: Learner
     loader: Loader
     recipe: Recipe
@@ -50,20 +48,22 @@ class Stepper:
         hardware: Hardware,
     ) -> Stepper:
         """Get ready to train. Every image is read once, so that a bad one stops the run now."""
-        network, (device, precision, threads) = network_of(cfg), hardware
-        smaller = smaller_networks(cfg, network, recipe.start_size)
+        sizes, (device, precision, threads) = Sizes(cfg, recipe.start_size, recipe.seed), hardware
+        network = sizes.full
         learner = Learner(network, arrays, device, precision, frozen_layers(network, recipe))
-        loader = Loader(
-            list(train), Augmenter.of(network), network.net.channels, recipe.seed, threads
-        )
+        loader = Loader(list(train), Augmenter.of(network), recipe.seed, threads)
         loader.read_all()
         shapes = ordered_map(lambda image: read_image(str(image.path)).shape, valid, threads)
         list(counted_through(shapes, len(valid)))
-        return cls(network, smaller, learner, loader, recipe, str(device))
+        return cls(sizes, learner, loader, recipe, str(device))
 
     def __post_init__(self) -> None:
-        self._ahead: Future[Batch] | None = None
+        self._ahead: dict[Request, Future[Batch]] = {}
         self._fetcher = ThreadPoolExecutor(1)
+
+    @property
+    def network(self) -> Network:
+        return self.sizes.full
 
     @property
     def seen(self) -> int:
@@ -76,16 +76,16 @@ class Stepper:
         warmth = min((number + 1) / 20, max(progress / _WARM_UP, (number + 1) / 500), 1)
         decay = _LAST_RATE + (1 - _LAST_RATE) * (1 + math.cos(math.pi * progress)) / 2
         self.rate = self.recipe.learning_rate * warmth * decay
-        stage = int(progress / _GROW_UNTIL * len(self.smaller))
-        network = self.smaller[stage] if stage < len(self.smaller) else self.network
+        network = self.sizes.at(number, progress)
         if network is not self.learner.network:
             self.learner.follow(network)
-            self._ahead = None
-        settings = self.recipe.batch, progress < _MOSAIC_UNTIL, network.size
-        batch = self._ahead.result() if self._ahead else self.loader.batch(number, *settings)
+        request = self._request(number, progress)
+        ahead = self._ahead.get(request)
+        batch = ahead.result() if ahead else self.loader.batch(request)
         # On a CPU, loading alongside would only stall the step's own threads.
         if self.device != "cpu":
-            self._ahead = self._fetcher.submit(self.loader.batch, number + 1, *settings)
+            request = self._request(number + 1, progress)
+            self._ahead = {request: self._fetcher.submit(self.loader.batch, request)}
         loss = self.learner.step(batch, self.rate)
         if not math.isfinite(loss):
             raise self._diverged()
@@ -96,6 +96,10 @@ class Stepper:
         if not self.learner.is_sound():
             raise self._diverged()
         return self.learner.averaged()
+
+    def _request(self, step: int, progress: float) -> Request:
+        size = self.sizes.at(step, progress).size
+        return Request(step, self.recipe.batch, size, joined=progress < _JOIN_UNTIL)
 
     def _diverged(self) -> Diverged:
         return Diverged(f"the loss stopped being a number at step {self.learner.steps + 1}.")

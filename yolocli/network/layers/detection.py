@@ -29,14 +29,23 @@ class Detection(Head):
         reason = f"{self.side}x{self.side} cells x ({self.classes} classes + 5 x {self.num} boxes)"
         require_inputs(at, x.size, self.side**2 * (self.classes + 5 * self.num), "output", reason)
 
+    def parts(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return each cell's classes, each box's confidence, and each box's four values."""
+        cells, flat = self.side**2, x.reshape(x.size)
+        first, second = cells * self.classes, cells * (self.classes + self.num)
+        return (
+            flat[:first].reshape(cells, self.classes),
+            flat[first:second].reshape(cells, self.num),
+            flat[second:].reshape(cells, self.num, 4),
+        )
+
     def decode(self, x: Tensor, size: tuple[int, int]) -> Tensor:
         cells = self.side**2
         boxes = cells * self.num
-        flat = x.reshape(x.size)
-        first, second = cells * self.classes, cells * self.classes + boxes
-        classes = flat[:first].reshape(cells, 1, self.classes).transpose(2, 1, 0)
-        confidence = flat[first:second].reshape(cells, self.num, 1).transpose(2, 1, 0)
-        raw = flat[second:].reshape(cells, self.num, 4).transpose(2, 1, 0).reshape(4, boxes)
+        classes, confidence, raw = self.parts(x)
+        classes = classes.reshape(cells, 1, self.classes).transpose(2, 1, 0)
+        confidence = confidence.reshape(cells, self.num, 1).transpose(2, 1, 0)
+        raw = raw.transpose(2, 1, 0).reshape(4, boxes)
 
         wh = raw[2:]
         scores = (classes.softmax(0) if self.softmax else classes) * confidence

@@ -10,6 +10,9 @@ from yolocli.network.layers.base import Node, keys
 from yolocli.network.layers.head import Head, anchor_sizes, by_entry, centres, require_inputs
 from yolocli.network.tensor import Tensor, concat
 
+# Where in a box the point lies that a cell predicts, as a share of its width and height.
+_POINTS = {"center": 0.5, "left_top": 0, "right_bottom": 1}
+
 
 class Anchored(Head):
     ignored = keys(
@@ -107,15 +110,19 @@ class GaussianYolo(Anchored):
 
     yolo_point: str = "center"
 
+    @property
+    def point(self) -> float:
+        return _POINTS[self.yolo_point]
+
     def check(self, x: Tensor, at: Node) -> None:
         super().check(x, at)
-        at.require_choice("yolo_point", ["center", "left_top", "right_bottom"])
+        at.require_choice("yolo_point", list(_POINTS))
 
     def decode(self, x: Tensor, size: tuple[int, int]) -> Tensor:
         raw = by_entry(x, len(self.slots))
         squashed = raw.apply("sigmoid")
         xy, wh = self.place(squashed[0:4:2], raw[4:8:2].apply("exp"), x, size)
         if self.yolo_point != "center":
-            xy = xy + wh * (0.5 if self.yolo_point == "left_top" else -0.5)
+            xy = xy + wh * (0.5 - self.point)
         certainty = squashed[1:8:2].reduce("mean", 0) * -1 + 1
         return concat([xy, wh, squashed[8:9] * certainty, squashed[9:]])

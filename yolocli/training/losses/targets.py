@@ -10,7 +10,7 @@ from yolocli.datasets.tools.anchor_search import shape_iou
 from yolocli.network.cfg import training_value
 from yolocli.network.graph import Network
 from yolocli.network.layers.region import Region
-from yolocli.network.layers.yolo import Yolo
+from yolocli.network.layers.yolo import Anchored, GaussianYolo
 
 # The class of a difficult object or a crowd: finding it is neither asked for nor punished.
 NEUTRAL = -1
@@ -19,10 +19,11 @@ _STEPS = np.array([[[0, 0]], [[1, 0]], [[0, 1]]])
 
 
 class Targets(NamedTuple):
-    """The first four have an entry for each prediction that should find a label."""
+    """The first five have an entry for each prediction that should find a label."""
 
     image: Array
     prediction: Array
+    slot: Array  # Its anchor, among those of all the heads.
     class_id: Array
     xyxy: Array
     labels: Array  # (images, most labels, 4): every box, padded with empty ones.
@@ -38,24 +39,25 @@ class Assigner:
     def __init__(self, network: Network) -> None:
         rows, start, ignore = [], 0, []
         for head, node in network.heads:
-            assert isinstance(head, Yolo | Region)
+            assert isinstance(head, Anchored | Region)
             _, height, width = node.input.shape
             anchors = np.reshape(head.anchors[: len(head.anchors) // 2 * 2], (-1, 2))
-            if isinstance(head, Yolo):
+            if isinstance(head, Anchored):
                 anchors = anchors[list(head.slots)] / network.size
                 also = training_value(node.section, "iou_thresh", 0.3)
             else:
                 anchors, also = anchors[: head.num] / (width, height), 1
-            reaches = isinstance(head, Yolo) and head.scale_x_y >= 2
+            reaches = isinstance(head, Anchored) and head.scale_x_y >= 2
+            point = head.point if isinstance(head, GaussianYolo) else 0.5
             for anchor in anchors:
-                rows.append((*anchor, width, height, start, also, reaches))
+                rows.append((*anchor, width, height, start, also, reaches, point))
                 start += width * height
-            key = "ignore_thresh" if isinstance(head, Yolo) else "thresh"
+            key = "ignore_thresh" if isinstance(head, Anchored) else "thresh"
             ignore += [training_value(node.section, key, 0.6)] * (len(anchors) * width * height)
         table = np.array(rows)
         self._anchors, self._also = table[:, :2], table[:, 5:6]
-        self._reaches = table[:, 6] > 0
-        self._grids, self._starts = table[:, 2:4].astype(np.intp), table[:, 4].astype(np.intp)
+        self._reaches, self.points = table[:, 6] > 0, table[:, 7]
+        self.grids, self._starts = table[:, 2:4].astype(np.intp), table[:, 4].astype(np.intp)
         # For each prediction, the IoU with a label above which it is not taught to be background.
         self.ignore_above = np.array(ignore, np.float32)
 
@@ -70,17 +72,19 @@ class Assigner:
 
         fits = shape_iou(self._anchors, rows[:, 3:] - rows[:, 1:3])
         slot, label = np.nonzero((fits > self._also) | (fits == fits.max(axis=0)))
-        grid = self._grids[slot]
-        centre = (rows[label, 1:3] + rows[label, 3:]) / 2 * grid
+        grid = self.grids[slot]
+        point = self.points[slot, None]
+        centre = (rows[label, 1:3] * (1 - point) + rows[label, 3:] * point) * grid
         own = np.minimum(centre.astype(np.intp), grid - 1)
         cells = own + _STEPS * np.where(centre - own < 0.5, -1, 1)
         taken = ((cells >= 0) & (cells < grid)).all(axis=2)
         taken[1:] &= self._reaches[slot]
         predictions = self._starts[slot] + cells[..., 1] * grid[:, 0] + cells[..., 0]
-        prediction, label = predictions[taken], np.broadcast_to(label, taken.shape)[taken]
+        slot, label = (np.broadcast_to(each, taken.shape)[taken] for each in (slot, label))
         return Targets(
             image[label],
-            prediction,
+            predictions[taken],
+            slot,
             rows[label, 0].astype(np.int64),
             rows[label, 1:].astype(np.float32),
             padded,

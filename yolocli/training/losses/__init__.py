@@ -1,0 +1,1 @@
+"""What each kind of head is taught: a loss, on the outputs of the network that it names."""
