@@ -1,14 +1,21 @@
-"""The built-in detector: MobileNetV2, a small feature pyramid, and three heads."""
+"""The built-in detector: EfficientNet-Lite0, a small feature pyramid, and three heads."""
 
 from cfg_blocks import Cfg, pairs
 
 SIZE = 416
-# MobileNetV2's stages: filters, blocks, and the first block's stride.
-STAGES = ((16, 1, 1), (24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1))
+# The backbone's stages: filters, blocks, the first block's stride, and the kernels' size.
+STAGES = (
+    (16, 1, 1, 3),
+    (24, 2, 2, 3),
+    (40, 2, 2, 5),
+    (80, 3, 2, 3),
+    (112, 3, 1, 5),
+    (192, 4, 2, 5),
+    (320, 1, 1, 3),
+)
 # The layers that end the features at strides 8 and 16.
-FINE, MIDDLE = 20, 46
-FROZEN = FINE + 1
-# Fitted to VOC2007 trainval at 352, between the sizes that training grows through.
+FINE, MIDDLE = 16, 38
+# Fitted to VOC2007 trainval at 352, since mosaics make objects smaller in training.
 ANCHORS = (
     (14, 24),
     (22, 60),
@@ -21,7 +28,7 @@ ANCHORS = (
     (298, 282),
 )
 # ImageNet's features are worth keeping, so the backbone learns more slowly than the rest.
-PACE = 0.1
+PACE = 0.3
 
 
 def backbone(activation: str = "relu") -> Cfg:
@@ -30,11 +37,11 @@ def backbone(activation: str = "relu") -> Cfg:
 
     net = Cfg(SIZE, activation)
     conv(channels := 32, 3, stride=2)
-    for stage, (filters, count, stride) in enumerate(STAGES):
+    for stage, (filters, count, stride, size) in enumerate(STAGES):
         for block in range(count):
             if stage:
                 conv(channels := 6 * channels)
-            conv(channels, 3, stride=1 if block else stride, groups=channels)
+            conv(channels, size, stride=1 if block else stride, groups=channels)
             conv(channels := filters, activation="linear")
             if block:
                 net.add("shortcut", from_=-4, activation="linear")
@@ -50,14 +57,17 @@ def mobile_voc() -> Cfg:
         net.add("yolo", classes=20, num=len(ANCHORS), mask=mask, anchors=pairs(ANCHORS), **keys)
 
     net = backbone()
-    net.route(net.conv(128), net.pool(5, 1), net.pool(5, 1))
-    coarse = net.conv(128)
-    head(128, (6, 7, 8))
-
-    net.route(coarse)
+    net.route(net.conv(160), net.pool(5, 1), net.pool(5, 1))
+    coarse = net.conv(160)
     net.route(net.add("upsample", stride=2), MIDDLE)
-    middle = net.alternate(96, 96, 2)
-    head(96, (3, 4, 5))
+    middle = net.alternate(112, 112, 2)
+
+    net.route(net.conv(112, 3, stride=2), coarse)
+    net.conv(160)
+    head(160, (6, 7, 8))
+
+    net.route(middle)
+    head(112, (3, 4, 5))
 
     net.route(middle)
     net.route(net.up(48), FINE)

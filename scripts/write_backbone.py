@@ -1,22 +1,23 @@
-"""Write timm's ImageNet MobileNetV2 as the .conv.N that the built-in model is trained from.
+"""Write timm's ImageNet EfficientNet-Lite0 as the .conv.N that the built-in model is trained from.
 
-Darknet's relu6 is wrong on a CPU, so the cfg has relu. That ruins the features of the first blocks,
-which training keeps frozen. So they are refitted here to give what they gave with relu6, on crops
-of unlabelled photographs. Needs the train extra and safetensors.
+Darknet's relu6 is wrong on a CPU, so the cfg has relu, which ruins the features. The layers are
+refitted here to give what they gave with relu6, on crops of unlabelled photographs. Needs the train
+extra and safetensors.
 """
 
 import argparse
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
-from mobile_cfg import FROZEN, STAGES, backbone
+from mobile_cfg import FINE, MIDDLE, STAGES, backbone
 from safetensors.numpy import load_file
 
 from yolocli.cli.process import settle_memory
 from yolocli.compiler.module import Module
+from yolocli.core.memory import reusing_tensors
 from yolocli.media.images import Pixels, read_image
 from yolocli.network.graph import Network
 from yolocli.network.rewrite import network_of
@@ -28,14 +29,17 @@ Arrays = dict[Stored, Floats]
 
 MEAN, DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[:, :, None, None]
 NORM_KEYS = {"bias": "bias", "scale": "weight", "mean": "running_mean", "variance": "running_var"}
-CPU = torch.device("cpu")
-BATCH, CROP, RATE = 16, 96, 0.01
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+BATCH = 48
+# The first layers reach 6 most often, so they get a round of their own. Each round has the layers
+# whose outputs it matches, the crops' side, the learning rate and the steps.
+ROUNDS = (((FINE,), 96, 0.01, 2500), ((FINE, MIDDLE, -1), 192, 0.003, 1500))
 
 
 def timm_layers() -> Iterator[tuple[str, str]]:
     """Name each convolution and its batch norm, in the cfg's order."""
     yield "conv_stem", "bn1"
-    for stage, (_, count, _) in enumerate(STAGES):
+    for stage, (_, count, *_) in enumerate(STAGES):
         parts = ("conv_pw", "conv_dw", "conv_pwl") if stage else ("conv_dw", "conv_pw")
         for block in (f"blocks.{stage}.{index}" for index in range(count)):
             yield from ((f"{block}.{part}", f"{block}.bn{n}") for n, part in enumerate(parts, 1))
@@ -62,56 +66,64 @@ def crops(pictures: list[Pixels], side: int, count: int, dice: random.Random) ->
         return pixels[top : top + side, left : left + side]
 
     batch = np.stack([crop(pixels) for pixels in dice.choices(pictures, k=count)])
-    return torch.from_numpy(batch).permute(0, 3, 1, 2) / 255
+    return torch.from_numpy(batch).to(DEVICE).permute(0, 3, 1, 2) / 255
 
 
-def module(network: Network, arrays: Arrays, layers: int) -> Module:
-    return Module(network.input, [network.nodes[layers - 1].output], arrays, CPU)
+def module(network: Network, arrays: Arrays, layers: Sequence[int]) -> Module:
+    """Compute these layers as training does, with each batch's own statistics."""
+    nodes = [network.nodes[layer] for layer in layers]
+    own = {array: values for array, values in arrays.items() if array.layer <= nodes[-1].index}
+    made = Module(network.input, [node.output for node in nodes], own, DEVICE)
+    made.training = True
+    return made
+
+
+def errors(teacher: Module, student: Module, images: torch.Tensor) -> torch.Tensor:
+    """Return each output's error, as a share of its norm."""
+    with torch.no_grad():
+        wanted = teacher(images)
+    pairs = zip(student(images), wanted, strict=True)
+    return torch.stack([(found - own).norm() / own.norm() for found, own in pairs])
 
 
 def refit(
-    teacher: Module, network: Network, arrays: Arrays, pictures: list[Pixels], steps: int
+    teacher: Module, student: Module, batches: Iterator[torch.Tensor], rate: float, steps: int
 ) -> Arrays:
-    own = {array: values for array, values in arrays.items() if array.layer < FROZEN}
-    student, dice = module(network, own, FROZEN), random.Random(0)
-    student.training = True
     learning = [value for value in student.values.values() if value.requires_grad]
     optimizer = torch.optim.Adam(learning, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, RATE, steps, pct_start=0.05)
-    for _ in range(steps):
-        images = crops(pictures, CROP, BATCH, dice)
-        with torch.no_grad():
-            (wanted,) = teacher(images)
-        torch.autograd.backward(torch.nn.functional.mse_loss(student(images)[0], wanted))
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, steps, pct_start=0.05)
+    for images in batches:
+        torch.autograd.backward(errors(teacher, student, images).square().sum())
         optimizer.step()
         optimizer.zero_grad()
         schedule.step()
-    return arrays | {array: value.detach().numpy() for array, value in student.values.items()}
+    return {array: value.detach().cpu().numpy() for array, value in student.values.items()}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("weights", type=Path, help="timm/mobilenetv2_100.ra_in1k's safetensors")
-    parser.add_argument("images", type=Path, help="a folder of JPEG photographs")
-    parser.add_argument("--steps", type=int, default=1500)
+    parser.add_argument("weights", type=Path, help="efficientnet_lite0.ra_in1k's safetensors")
+    parser.add_argument("images", type=Path, help="a folder of photographs")
     options = parser.parse_args()
     settle_memory(training=True)
 
     original, network = (network_of(backbone(kind).text.encode()) for kind in ("relu6", "relu"))
     arrays = read_arrays(options.weights, network)
-    photographs = (read_image(str(path)) for path in sorted(options.images.glob("*.jpg"))[:1500])
+    photographs = (read_image(str(path)) for path in sorted(options.images.iterdir())[:2500])
     pictures = [pixels for pixels in photographs if min(pixels.shape[:2]) >= 224]
-    unseen = crops(pictures[:100], 224, 64, random.Random(0))
-    fitted = refit(module(original, arrays, FROZEN), network, arrays, pictures[100:], options.steps)
-
-    for layers in (FROZEN, len(network.nodes)):
+    dice, fitted = random.Random(0), dict(arrays)
+    unseen = crops(pictures[:100], 224, 64, dice)
+    for layers, side, rate, steps in ROUNDS:
+        teacher = module(original, arrays, layers)
+        batches = (crops(pictures[100:], side, BATCH, dice) for _ in range(steps))
+        with reusing_tensors():
+            fitted |= refit(teacher, module(network, fitted, layers), batches, rate, steps)
         with torch.no_grad():
-            (wanted,) = module(original, arrays, layers)(unseen)
             plain, mended = (
-                (module(network, values, layers)(unseen)[0] - wanted).norm() / wanted.norm()
+                errors(teacher, module(network, values, layers), unseen).cpu().numpy().round(2)
                 for values in (arrays, fitted)
             )
-        print(f"Relative error after {layers} layers: {plain:.2f} with relu, {mended:.2f} refitted")
+        print(f"Relative errors: {plain} with relu, and {mended} refitted")
     with claim_file(Path(f"mobile-voc.conv.{len(network.nodes)}")) as claim:
         write_weights(claim, claim.path, network, fitted, seen=0)
 

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 import threading
 import time
 import tomllib
@@ -24,6 +25,9 @@ from yolocli.core.interrupts import interrupt
 from yolocli.engines import devices
 from yolocli.engines.batching import Batcher
 from yolocli.engines.probe import probe_devices
+from yolocli.engines.cpu import CpuEngine
+from yolocli.engines.cuda import CudaEngine
+from yolocli.models.model import darknet_model
 from yolocli.models.catalog import CATALOG
 from yolocli.network.graph import read_network
 from yolocli.network.tensor import walk
@@ -165,15 +169,14 @@ def test_telemetry_is_off_before_onnx_runtime_loads():
 def test_full_size_model_in_batches_on_the_gpu(name, tmp_path):
     network = read_network(CATALOG[name].cfg)
     weights = write_weights(tmp_path / "seeded.weights", network, gain=1.0)
-    cpu = Detector(name, weights=weights, device="cpu", threshold=0.02)
-    # Seeded weights give no real objects, so the threshold goes just under the best scores.
-    threshold = float(cpu.detect(seeded_pixels(90, 70)).boxes.score[:50].min().clip(0, 1))
-    gpu, cpu = (
-        Detector(name, weights=weights, device=d, threshold=threshold, nms=1)
-        for d in ("cuda", "cpu")
-    )
-    assert gpu.device == "cuda:0"
-    assert_same_boxes(gpu, cpu)
+    model = darknet_model(network, Weights(weights, network))
+    gpu, cpu = CudaEngine(model, 0, 1, 4).runner(many=True), CpuEngine(model, 2).runner(many=False)
+    images = [seeded_pixels(90 + seed, 70, seed=seed) for seed in range(5)]
+    # Seeded weights see an object in every place, so the rows are compared before NMS.
+    with ThreadPoolExecutor(5) as pool:
+        found = list(pool.map(lambda pixels: gpu(pixels, -np.inf), images))
+    for rows, pixels in zip(found, images, strict=True):
+        np.testing.assert_allclose(rows, cpu(pixels, -np.inf), rtol=1e-3, atol=1e-4)
 
 
 @pytest.mark.cuda

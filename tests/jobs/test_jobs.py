@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import STORED, YOLOCLI, contents, records, yolocli
-from labelsets import run_with
+from labelsets import run, run_with
 from PIL import Image
 from seeded import seeded_pixels
 
@@ -204,6 +204,15 @@ def test_a_job_of_format_1_still_resumes(detect):
     assert detect("photos", "-o", "out", "--resume", "--interpolation", "opencv").exit_code == 1
     assert detect("photos", "-o", "out", "--resume").exit_code == 0
     assert [record["width"] for record in records(Path("out").read_text())] == [1, 60, 62]
+
+
+def test_a_job_of_the_first_built_in_model_is_refused_with_that_reason(photos, tmp_path):
+    output, begun = tmp_path / "out", '{"path": "b.jpg", "detections": []}\n'
+    shutil.copy(STORED / "resume-1-built-in.json", tmp_path / "out.resume")
+    output.write_text(begun)
+    done = run("detect", photos, "-o", output, "--resume")
+    assert (done.exit_code, output.read_text()) == (1, begun)
+    assert "the built-in model of release 0.1.0" in done.stderr
 
 
 @pytest.mark.parametrize("format_name", ["voc", "csv"])

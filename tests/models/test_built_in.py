@@ -28,7 +28,7 @@ def test_detect_needs_no_options():
 def test_its_files_are_current_and_small():
     files = locate_model(None)
     assert files.cfg.read_text() == write_cfgs.render("mobile-voc")
-    assert files.weights.stat().st_size <= 12_000_000
+    assert files.weights.stat().st_size <= 20_000_000
     assert json.loads(run("models", "mobile-voc").stdout)[0]["url"] is None
 
 
@@ -38,7 +38,7 @@ def test_a_class_that_it_lacks_points_to_the_coco_models():
 
 @pytest.mark.slow
 def test_it_is_accurate_on_test_images(shared):
-    assert json.loads(run("eval", shared / "voc-sample").stdout)["map"] > 0.6
+    assert json.loads(run("eval", shared / "voc-sample").stdout)["map"] > 0.7
 
 
 def test_the_backbone_takes_over_imagenets_normalisation(tmp_path):

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -121,7 +122,9 @@ def test_a_backbone_is_loaded_and_can_be_frozen(train, tmp_path):
     }
 
 
-def test_a_run_grows_from_its_start_size(train, tmp_path, monkeypatch):
+@pytest.fixture
+def steps(monkeypatch):
+    """The height and width of each step's pictures."""
     shapes, step = [], learner.Learner.step
 
     def watched(self, batch, rate):
@@ -129,8 +132,35 @@ def test_a_run_grows_from_its_start_size(train, tmp_path, monkeypatch):
         return step(self, batch, rate)
 
     monkeypatch.setattr(learner.Learner, "step", watched)
+    return shapes
+
+
+def test_random_draws_another_size_every_ten_steps(train, steps, tmp_path):
+    write_cfg(tmp_path, BODY + HEADS["region"] + " random=1")
+    assert train("--epochs", 3, "--batch", 2, "--size", 128, "--start-size", 128).exit_code == 0
+    assert set(steps) == {(side, side) for side in range(96, 193, 32)}  # Within a factor of 1.4.
+    assert steps == [size for size in steps[::10] for _ in range(10)][: len(steps)]
+    assert read_network(tmp_path / "out/out.cfg").size == (128, 128)
+
+
+def test_random_leaves_a_network_that_takes_one_size_at_that_size(train, steps, tmp_path):
+    write_cfg(tmp_path, BODY + HEADS["detection"] + " random=1")
+    assert train("--epochs", 2, "--batch", 2).exit_code == 0
+    assert set(steps) == {(64, 64)}
+
+
+def test_it_ends_with_the_threshold_that_eval_advises_and_a_command_that_runs(train, shapes):
+    table = train("--epochs", 12, "--learning-rate", 0.01, "-o", "my run", "--format", "table")
+    _, *command = shlex.split(table.stdout.rpartition("try it")[2])
+    split = "--split", "my run/validated-on.txt"
+    scored = json.loads(run("eval", shapes, *split, *command[2:4]).stdout)
+    assert command[4:] == ["--threshold", f"{scored['best_f1']['threshold']:g}"]
+    assert run("detect", shapes / "0.png", *command[2:]).exit_code == 0
+
+
+def test_a_run_grows_from_its_start_size(train, steps, tmp_path):
     assert train("--epochs", 2, "--size", "160x96", "--start-size", 64).exit_code == 0
-    assert shapes == [size for size in [(32, 64), (64, 96), (64, 128), (96, 160)] for _ in "ab"]
+    assert steps == [size for size in [(32, 64), (64, 96), (64, 128), (96, 160)] for _ in "ab"]
     assert read_network(tmp_path / "out/out.cfg").size == (160, 96)
     before = (tmp_path / "out/out_last.weights").read_bytes()
     write_cfg(tmp_path, BODY + HEADS["detection"])

@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 from helpers import run_layers, write_cfg
 from oracle.cases import HEAD_CASES, LAYER_CASES, conv, net
+from PIL import Image
 from seeded import seeded_pixels
 
 from yolocli.engines.cpu import CpuEngine
 from yolocli.models.model import darknet_model
 from yolocli.network.graph import read_network
+from yolocli.network.rewrite import with_classes
 from yolocli.network.weights import Weights, write_weights
 from yolocli.storage.writer import claim_file
 
@@ -26,6 +28,7 @@ from yolocli.datasets.tools.kinship import identical
 from yolocli.training import plan
 from yolocli.training.augment import Augmenter
 from yolocli.training.learner import Learner
+from yolocli.training.loader import Loader, Request
 from yolocli.training.losses.choice import loss_for
 from yolocli.training.losses.targets import NEUTRAL, Assigner
 from yolocli.training.recipe import Recipe
@@ -163,6 +166,32 @@ def test_labels_follow_their_objects_through_augmentation(count, letterbox):
             outer[max(y1 - 1, 0) : y2 + 1, max(x1 - 1, 0) : x2 + 1] = True
         white = canvas.min(axis=2) > 200
         assert white[inner].all() and not white[~outer].any()
+
+
+def test_pictures_are_blended_only_once_they_have_been_seen_often(tmp_path):
+    pictures = {str(shade): Image.new("RGB", (64, 32), (shade,) * 3) for shade in (0, 200)}
+    images = read_dataset(photographs(tmp_path, pictures)).images
+    plain = Augmenter((64, 32), 3, False, False, True, jitter=0, hue=0, saturation=1, exposure=1)
+    loader = Loader(images, plain, seed=0, threads=1)
+
+    def blended(step, joined):
+        pixels, _ = loader.batch(Request(step, 200, (64, 32), joined))
+        return ((pixels == 100).mean(axis=(1, 2, 3)) > 0.05).mean()
+
+    assert (blended(0, joined=True), blended(9, joined=False)) == (0, 0)
+    assert 0.15 < blended(9, joined=True) < 0.45
+
+
+@pytest.mark.parametrize("name", ["v1", "gaussian-center"])
+def test_other_heads_too_keep_their_boxes_and_known_classes(name, tmp_path):
+    old, weights, arrays, images = loaded(HEAD_CASES[name], tmp_path)
+    new = with_classes(old, 2)
+    start = initial_arrays(new, ["yeti", "dog"], weights, ["dog", "cat", "car"], seed=0)
+    before, after = (
+        Module(network.input, [network.predictions()], values, CPU)(torch.tensor(images))[0]
+        for network, values in ((old, arrays), (new, start))
+    )
+    torch.testing.assert_close(after[:, [0, 1, 2, 3, 4, 6]], before[:, :6])
 
 
 def test_a_new_head_keeps_boxes_objectness_and_known_classes(tmp_path):

@@ -1,3 +1,4 @@
+import shlex
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     options.model("What to start from: a name, or a .cfg, .weights or .conv.N."),
     options.WEIGHTS,
     options.SIZE,
-    option("--start-size N", "Begin with this longer side, which is quicker, and grow.", COUNT),
+    option("--start-size N", "Begin with this longer side, which is quicker, and grow.", COUNT, "on a CPU, about half"),
     option(
         "-o --output", "The model's folder, which gives it its name.", FOLDER, default="trained"
     ),
@@ -59,9 +60,9 @@ def train(dataset: DatasetSource, form: str, **arguments: Any) -> None:
 
 def _print(report: TrainReport) -> None:
     when = f"at epoch {report.best_epoch:.0f} of {report.epochs:.0f}"
-    rows = [
-        ("mAP", f"{report.map:.4f} ({report.protocol}), {when}"),
-        ("chart", report.chart),
-        ("try it", f"yolocli detect IMAGE --model {report.best}"),
-    ]
-    print_table(rows, "<<")
+    rows = [("mAP", f"{report.map:.4f} ({report.protocol}), {when}"), ("chart", report.chart)]
+    detect = ["yolocli", "detect", "IMAGE", "--model", report.best]
+    if report.threshold is not None:
+        rows.insert(1, ("threshold", f"{report.threshold:g}, for the best F1 in validation"))
+        detect += ["--threshold", f"{report.threshold:g}"]
+    print_table([*rows, ("try it", shlex.join(detect))], "<<")

@@ -16,6 +16,7 @@ from yolocli.storage.writer import claim_folder
 class TrainReport(Report):
     protocol: str = field(repr=False)
     map: float  # That of the best weights.
+    threshold: float | None  # At which they have their best F1.
     best_epoch: float = field(repr=False)
     epochs: float
     minutes: float
@@ -85,10 +86,12 @@ def train(
     with claim_folder(Path(output), growing=True) as claim:
         run = set_up(dataset, claim, given, (epochs, minutes), hardware, resume, force)
         run.finish()
+        threshold = run.best_threshold()
     best = max(reversed(run.marks), key=lambda mark: mark.map)
     return TrainReport(
         protocol=run.protocol.name,
         map=best.map,
+        threshold=threshold,
         best_epoch=round(best.epoch, 2),
         epochs=round(run.epoch, 2),
         minutes=round(run.marks[-1].minutes, 2),

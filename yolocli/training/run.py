@@ -11,7 +11,7 @@ from yolocli.datasets.dataset import Dataset
 from yolocli.engines.devices import CudaError
 from yolocli.inference.detector import Detector
 from yolocli.metrics.protocols import Protocol
-from yolocli.metrics.scoring import detect_in, score
+from yolocli.metrics.scoring import Evaluation, detect_in, score
 from yolocli.models.locate import ModelFiles
 from yolocli.models.opening import model_in_training
 from yolocli.network.weights import write_weights
@@ -42,6 +42,7 @@ class Run(Loop):
         self._begun = self._validated = self._saved = time.monotonic()
         self._validation_seconds, self._recent_loss, self._steps = 0.0, 0.0, 0
         self._scoring_device = self.stepper.device
+        self._threshold: float | None = None
 
     @property
     def epoch(self) -> float:
@@ -67,6 +68,13 @@ class Run(Loop):
             hint = "Try a lower --learning-rate."
             raise YoloError(f"{error}{kept if self.marks else ''}\n{hint}") from None
 
+    def best_threshold(self) -> float | None:
+        """Return the threshold at which the best weights have their best F1 in validation."""
+        # They may be from before the run was resumed, and may even have been taken away since.
+        if self._threshold is None and self.folder.best.exists():
+            self._threshold = self._score(self.folder.best).best_threshold
+        return self._threshold
+
     def keep_books(self, loss: float) -> None:
         now, last_epoch = time.monotonic(), self.marks[-1].epoch if self.marks else 0
         self.losses.append(loss)
@@ -90,14 +98,11 @@ class Run(Loop):
         """Score the averaged weights as `yolocli eval` would, from the files that users get."""
         begun = time.monotonic()
         self._save()
-        try:
-            value = self._score()
-        except CudaError as error:
-            warn(f"validating on the CPU, as ONNX Runtime cannot use the GPU ({error})")
-            self._scoring_device = "cpu"
-            value = self._score()
+        evaluation = self._score(self.folder.last)
+        value = evaluation.map
         if is_best := all(value >= mark.map for mark in self.marks):
             self._write_weights(self.folder.best)
+            self._threshold = evaluation.best_threshold
         loss, minutes = sum(self.losses) / len(self.losses), (time.monotonic() - self.started) / 60
         self.marks.append(Mark(self.epoch, minutes, loss, value))
         self.losses = []
@@ -108,15 +113,20 @@ class Run(Loop):
         figures = f"epoch {self.epoch:6.1f}  {minutes:6.1f} min  loss {loss:7.3f}  mAP {value:.4f}"
         note(figures + ("  best so far" if is_best else ""))
 
-    def _score(self) -> float:
-        detector = Detector(
-            model_in_training(ModelFiles(self.folder.cfg, self.folder.last, None)),
-            threshold=self.protocol.threshold,
-            device=self._scoring_device,
-            threads=self.stepper.loader.threads,
-        )
-        found, _ = detect_in(self.valid, detector, self.protocol)
-        return score(self.valid, found, self.protocol).map
+    def _score(self, weights: Path) -> Evaluation:
+        try:
+            detector = Detector(
+                model_in_training(ModelFiles(self.folder.cfg, weights, None)),
+                threshold=self.protocol.threshold,
+                device=self._scoring_device,
+                threads=self.stepper.loader.threads,
+            )
+            found, _ = detect_in(self.valid, detector, self.protocol)
+        except CudaError as error:
+            warn(f"validating on the CPU, as ONNX Runtime cannot use the GPU ({error})")
+            self._scoring_device = "cpu"
+            return self._score(weights)
+        return score(self.valid, found, self.protocol, floor=self.protocol.threshold)
 
     def _save(self) -> None:
         self._write_weights(self.folder.last)

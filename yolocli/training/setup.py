@@ -26,6 +26,7 @@ from yolocli.training.folder import Mark, RunFolder
 from yolocli.training.learner import Hardware
 from yolocli.training.recipe import Recipe
 from yolocli.training.run import Run
+from yolocli.training.sizes import usual_start
 from yolocli.training.start import initial_arrays
 from yolocli.training.stepper import Stepper
 
@@ -69,6 +70,9 @@ def set_up(
         arrays = initial_arrays(network_of(cfg), train.names, None, (), 0)
     else:
         cfg, arrays = _fresh_start(folder, dataset, train, recipe, resume, force)
+        # A GPU gains little from small pictures, and plans afresh for each size.
+        if recipe.start_size is None and hardware.device.type == "cpu":
+            recipe = replace(recipe, start_size=usual_start(cfg, train))
     stepper = Stepper.of(cfg, arrays, train.images, valid.images, recipe, hardware)
 
     if not any(budget):

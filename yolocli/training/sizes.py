@@ -3,13 +3,18 @@
 import random
 from contextlib import suppress
 
+import numpy as np
+
 from yolocli.core.errors import YoloError
+from yolocli.datasets.dataset import Dataset
+from yolocli.datasets.tools.anchor_search import box_sizes
 from yolocli.network.cfg import training_value
 from yolocli.network.graph import Network
 from yolocli.network.rewrite import network_of
 
 _STRIDE = 32
 _GROW_UNTIL = 0.75  # Of the run.
+_SMALLEST_START, _SMALLEST_BOX = 160, 12  # In pixels.
 _STEPS_PER_DRAW = 10
 _USUAL_SPREAD, _WIDEST_SPREAD = 1.4, 2
 
@@ -31,6 +36,10 @@ class Sizes:
         spread = training_value(self.full.heads[-1][1].section, "random", 0)
         self._spread = _USUAL_SPREAD if spread == 1 else min(max(spread, 1), _WIDEST_SPREAD)
 
+    @property
+    def grows(self) -> bool:
+        return bool(self._growth)
+
     def at(self, step: int, progress: float) -> Network:
         """Return the network for a step, which is at this share of the run."""
         stage = int(progress / _GROW_UNTIL * len(self._growth))
@@ -50,6 +59,17 @@ class Sizes:
                 if (network := network_of(self._cfg, (width, height))).stored == self.full.stored:
                     self._networks[longer] = network
         return self._networks[longer]
+
+
+def usual_start(cfg: bytes, dataset: Dataset) -> int | None:
+    """Return half the longer side, or what more it takes for nine boxes in ten to stay visible."""
+    network = network_of(cfg)
+    small = np.quantile(box_sizes(dataset, network.size, network.letterbox).min(axis=1), 0.1)
+    share = max(0.5, _SMALLEST_BOX / max(float(small), 1))
+    start = max(round(share * max(network.size)), _SMALLEST_START)
+    with suppress(YoloError):  # The network takes no such size.
+        return start if Sizes(cfg, start, seed=0).grows else None
+    return None
 
 
 def _in_strides(side: float) -> int:

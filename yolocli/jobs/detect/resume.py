@@ -18,7 +18,7 @@ from yolocli.core.errors import StrPath, YoloError
 from yolocli.inference.survey import FileDetector
 from yolocli.jobs.detect.record_ends import csv_ends, jsonl_ends
 from yolocli.jobs.detect.tasks import Plan, Task
-from yolocli.jobs.sinks.job_files import names_file, settings_file
+from yolocli.jobs.sinks.job_files import names_file, other_model, settings_file
 from yolocli.storage.files import digest, reporting
 from yolocli.storage.outputs import Register
 from yolocli.storage.sources import Source
@@ -227,7 +227,9 @@ def _difference(output: Path, settings: dict[str, Any]) -> str | None:
         if settings.get(key) != value:
             option = "--" + key.replace("_", "-")
             if key in ("model", "names"):
-                return f"it was made with {'another model' if key == 'model' else 'other names'}."
+                return (
+                    f"it was made with {other_model(value) if key == 'model' else 'other names'}."
+                )
             if value is None or value is False:
                 return f"it was made without {'--tile' if key == 'tile_size' else option}."
             if value is True:

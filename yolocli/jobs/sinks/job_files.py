@@ -5,6 +5,9 @@ from pathlib import Path
 
 from yolocli.storage.files import read_start, reporting
 
+# The digest of the cfg and weights that release 0.1.0 had built in.
+_FIRST_BUILT_IN = "ab8bc75f462da79686b5ec28ae51deba"
+
 
 def settings_file(output: Path) -> Path:
     """Return where a job with --resume keeps its settings: beside its file or folder."""
@@ -14,6 +17,13 @@ def settings_file(output: Path) -> Path:
 
 def names_file(output: Path) -> Path:
     return settings_file(output).with_suffix(".resume-names")
+
+
+def other_model(saved_digest: object) -> str:
+    """Name the model that a job was begun with, given that it is not the present one."""
+    if saved_digest == _FIRST_BUILT_IN:
+        return "the built-in model of release 0.1.0, which gives other boxes than today's"
+    return "another model"
 
 
 def forget_settings(output: Path) -> None:

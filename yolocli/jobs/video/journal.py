@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from yolocli.core.errors import YoloError, warn
-from yolocli.jobs.sinks.job_files import settings_file
+from yolocli.jobs.sinks.job_files import other_model, settings_file
 from yolocli.jobs.sinks.tally import Tally, VideoReport
 from yolocli.jobs.sinks.timeline import Destinations, Earlier
 from yolocli.storage.files import reporting
@@ -50,6 +50,8 @@ class Journal:
         sizes = zip(self._sizes(), self.earlier[:2], strict=True)
         if self.settings is None:
             problem = "it was not begun by video --resume" if any(self._sizes()) else ""
+        elif settings["model"] != self.settings.get("model"):
+            problem = f"it was made with {other_model(self.settings.get('model'))}"
         elif other := [key for key in settings if settings[key] != self.settings.get(key)]:
             problem = f"it was made with another --{other[0].replace('_', '-')}"
         else:

@@ -17,7 +17,7 @@ from yolocli.network.tensor import Tensor, concat
 from yolocli.training.losses.base import corners, iou
 from yolocli.training.losses.targets import Assigner
 
-_BOX_WEIGHT = 2.5
+_BOX_WEIGHT = 5
 # Prediction-label pairs compared at once, so that crowded images cannot exhaust the memory.
 _PAIRS_AT_ONCE = 2**22
 
@@ -70,7 +70,7 @@ class AnchorLoss:
         """Return the loss of the boxes, and the objectness that each should have."""
         overlap, penalty = _complete_iou(pairs.found, pairs.wanted)
         # A better box should score higher, so that NMS keeps it.
-        return _BOX_WEIGHT * (1 - overlap + penalty).sum(), (1 + overlap) / 2
+        return _BOX_WEIGHT * (1 - overlap + penalty).sum(), overlap
 
     def _classes(self, logits: Value, class_id: Value, place: Value) -> Value:
         if self._softmax:
