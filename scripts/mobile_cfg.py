@@ -29,6 +29,8 @@ ANCHORS = (
 )
 # ImageNet's features are worth keeping, so the backbone learns more slowly than the rest.
 PACE = 0.3
+# New classes are learnt in the heads' own layers, which have few inputs and so move slowly.
+HEAD_PACE = 4
 
 
 def backbone(activation: str = "relu") -> Cfg:
@@ -49,14 +51,19 @@ def backbone(activation: str = "relu") -> Cfg:
     return net
 
 
-def mobile_voc() -> Cfg:
+def mobile_voc(trained: bool = True) -> Cfg:
+    """The `trained` model's cfg differs only in the keys that make fine-tuning quick."""
+
     def head(filters: int, mask: tuple[int, ...]) -> None:
         net.conv(filters, 3)
-        net.add("convolutional", filters=75, size=1, activation="linear")
+        pace = {"learning_rate": HEAD_PACE} if trained else {}
+        net.add("convolutional", filters=75, size=1, activation="linear", **pace)
         keys = {"scale_x_y": 2, "iou_thresh": 0.4, "ignore_thresh": 0.6}
         net.add("yolo", classes=20, num=len(ANCHORS), mask=mask, anchors=pairs(ANCHORS), **keys)
 
     net = backbone()
+    if trained:  # These layers have the largest maps, and take half of a step's time.
+        net.sections[1 + FINE] += "\nstopbackward=1"
     net.route(net.conv(160), net.pool(5, 1), net.pool(5, 1))
     coarse = net.conv(160)
     net.route(net.add("upsample", stride=2), MIDDLE)

@@ -1,4 +1,4 @@
-"""Write timm's ImageNet EfficientNet-Lite0 as the .conv.N that the built-in model is trained from.
+"""Write timm's ImageNet EfficientNet-Lite0 as the .conv.N and start.cfg of the built-in model.
 
 Darknet's relu6 is wrong on a CPU, so the cfg has relu, which ruins the features. The layers are
 refitted here to give what they gave with relu6, on crops of unlabelled photographs. Needs the train
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from mobile_cfg import FINE, MIDDLE, STAGES, backbone
+from mobile_cfg import FINE, MIDDLE, STAGES, backbone, mobile_voc
 from safetensors.numpy import load_file
 
 from yolocli.cli.process import settle_memory
@@ -126,6 +126,7 @@ def main() -> None:
         print(f"Relative errors: {plain} with relu, and {mended} refitted")
     with claim_file(Path(f"mobile-voc.conv.{len(network.nodes)}")) as claim:
         write_weights(claim, claim.path, network, fitted, seen=0)
+    Path("start.cfg").write_text(mobile_voc(trained=False).text)
 
 
 if __name__ == "__main__":

@@ -68,7 +68,7 @@ def train(shapes, tmp_path, monkeypatch):
     # Otherwise the clock would decide when to validate.
     monkeypatch.setattr(training_run, "_TRAINING_PER_VALIDATION", 1e9)
     return lambda *options, data=shapes: run_with(
-        {"-m": "net.cfg", "-o": "out", "--device": "cpu"}, "train", data, *options
+        {"-m": "net.cfg", "-o": "out", "--device": "cpu", "--batch": 16}, "train", data, *options
     )
 
 
@@ -168,12 +168,19 @@ def test_a_run_grows_from_its_start_size(train, steps, tmp_path):
     assert (tmp_path / "out/out_last.weights").read_bytes() == before
 
 
+@pytest.mark.parametrize(("size", "first"), [(128, 128), (384, 192)])
+def test_a_cpu_takes_small_steps_and_begins_small(size, first, train, shapes, steps):
+    job = "train", shapes, "-m", "net.cfg", "--device", "cpu", "--epochs", 1
+    assert run(*job, "--size", size).exit_code == 0
+    assert (len(steps), steps[0], steps[-1]) == (64 // 4, (first, first), (size, size))
+
+
 def test_with_no_model_it_starts_from_the_built_in_one(shapes, tmp_path):
-    done = run("train", shapes, "-o", tmp_path / "out", "--size", 64, "--epochs", 1, "--freeze", 1)
+    done = run("train", shapes, "-o", tmp_path / "out", "--size", 64, "--epochs", 1)
     summary, built_in = json.loads(done.stdout), locate_model(None)
     before = arrays_in(built_in.cfg, built_in.weights)
     after = arrays_in(Path(summary["cfg"]), Path(summary["last"]))
-    assert all(np.array_equal(before[a], after[a]) for a in before if a.layer == 0)
+    assert all(np.array_equal(before[a], after[a]) for a in before if a.layer <= 16)
     assert Path(summary["names"]).read_text().split() == ["blue", "red"]
 
 

@@ -10,6 +10,7 @@ from PIL import Image
 from seeded import seeded_pixels
 
 from yolocli.engines.cpu import CpuEngine
+from yolocli.models.locate import locate_model
 from yolocli.models.model import darknet_model
 from yolocli.network.graph import read_network
 from yolocli.network.rewrite import with_classes
@@ -20,7 +21,7 @@ torch = pytest.importorskip("torch", reason="needs the train extra")
 
 from collections import Counter
 
-from labelsets import photographs, scene
+from labelsets import make, photographs, scene, xml
 
 from yolocli import read_dataset
 from yolocli.compiler.module import Module, _batch_norm
@@ -32,6 +33,7 @@ from yolocli.training.loader import Loader, Request
 from yolocli.training.losses.choice import loss_for
 from yolocli.training.losses.targets import NEUTRAL, Assigner
 from yolocli.training.recipe import Recipe
+from yolocli.training.sizes import usual_start
 from yolocli.training.start import initial_arrays
 
 CPU = torch.device("cpu")
@@ -219,3 +221,10 @@ def test_the_hold_out_keeps_near_copies_together_but_can_repeat_an_older_divisio
     assert sorted(Counter(image.name[-1] for image in valid.images).values()) == [2, 2]
     _, older = plan.divide(dataset, Recipe(), identical)
     assert [image.name for image in older.images] == ["a0", "bb4", "bb6", "bb8"]  # As 0.1.0 has it.
+
+
+@pytest.mark.parametrize(("side", "start"), [(100, 208), (16, 333), (5, None)])
+def test_a_run_begins_at_a_size_at_which_its_objects_are_visible(side, start, tmp_path):
+    make(tmp_path, {"a.jpg": (416, 416), "a.xml": xml(("a", 1, 1, side, side), size=(416, 416))})
+    cfg = locate_model(None).cfg.read_bytes()
+    assert usual_start(cfg, read_dataset(tmp_path)) == start

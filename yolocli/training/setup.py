@@ -31,7 +31,8 @@ from yolocli.training.start import initial_arrays
 from yolocli.training.stepper import Stepper
 
 _DEFAULT_EPOCHS = 100
-# The built-in cfg gives its backbone a tenth of the rate, so its heads can take more.
+_STEPS_PER_EPOCH, _SMALLEST_BATCH = 100, 4
+# The built-in cfg gives its backbone a share of the rate, so its other layers can take more.
 _BUILT_IN_RATE = 0.003
 
 type Checkpoint = dict[str, Any]
@@ -70,9 +71,8 @@ def set_up(
         arrays = initial_arrays(network_of(cfg), train.names, None, (), 0)
     else:
         cfg, arrays = _fresh_start(folder, dataset, train, recipe, resume, force)
-        # A GPU gains little from small pictures, and plans afresh for each size.
-        if recipe.start_size is None and hardware.device.type == "cpu":
-            recipe = replace(recipe, start_size=usual_start(cfg, train))
+        if hardware.device.type == "cpu":
+            recipe = replace(recipe, **_for_a_cpu(cfg, train) | given)
     stepper = Stepper.of(cfg, arrays, train.images, valid.images, recipe, hardware)
 
     if not any(budget):
@@ -124,6 +124,14 @@ def _recipe(given: dict[str, Any], saved: Checkpoint | None) -> Recipe:
             option = "--" + key.replace("_", "-")
             raise YoloError(f"this run began with {option} {value}, which --resume cannot change.")
     return Recipe(**saved["recipe"])
+
+
+def _for_a_cpu(cfg: bytes, train: Dataset) -> dict[str, Any]:
+    """A CPU's time goes by the pixel. So small pictures and small batches give more steps in it,
+    and it is steps that a small dataset lacks. A GPU's step would take as long as before.
+    """
+    batch = min(max(len(train.images) // _STEPS_PER_EPOCH, _SMALLEST_BATCH), Recipe.batch)
+    return {"batch": batch, "start_size": usual_start(cfg, train)}
 
 
 def _read(source: DatasetLike) -> Dataset:
