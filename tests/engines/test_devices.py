@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 import threading
 import time
 import tomllib
@@ -24,11 +23,11 @@ from yolocli.compiler.ort import open_session
 from yolocli.core.interrupts import interrupt
 from yolocli.engines import devices
 from yolocli.engines.batching import Batcher
-from yolocli.engines.probe import probe_devices
 from yolocli.engines.cpu import CpuEngine
 from yolocli.engines.cuda import CudaEngine
-from yolocli.models.model import darknet_model
+from yolocli.engines.probe import probe_devices
 from yolocli.models.catalog import CATALOG
+from yolocli.models.model import darknet_model
 from yolocli.network.graph import read_network
 from yolocli.network.tensor import walk
 from yolocli.network.weights import Weights

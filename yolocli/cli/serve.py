@@ -47,16 +47,17 @@ def serve(model: tuple[str, ...], **arguments: Any) -> None:
     """
     start = yolocli.serve  # Loading it is part of the start-up.
     settle_memory()
-    with start(_named(model), **arguments) as server:
+    server = start(_named(model), **arguments)
 
-        def stop(number: int, _: object) -> None:
-            """The usual handler would cut short the requests in hand. A second signal does."""
-            server.stop()
-            signal.signal(number, signal.SIG_DFL)
+    def stop(number: int, _: object) -> None:
+        """The usual handler would cut short the requests in hand. A second signal does."""
+        server.stop()
+        signal.signal(number, signal.SIG_DFL)
 
-        for number in _STOPS:
-            if signal.getsignal(number) != signal.SIG_IGN:
-                signal.signal(number, stop)
+    for number in _STOPS:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, stop)
+    with server:  # Only now does it say that it is ready.
         server.wait()
 
 

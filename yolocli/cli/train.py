@@ -21,7 +21,12 @@ if TYPE_CHECKING:
     options.model("What to start from: a name, or a .cfg, .weights or .conv.N."),
     options.WEIGHTS,
     options.SIZE,
-    option("--start-size N", "Begin with this longer side, which is quicker, and grow.", COUNT, "on a CPU, about half"),
+    option(
+        "--start-size N",
+        "Begin with this longer side, which is quicker, and grow.",
+        COUNT,
+        "on a CPU, about half",
+    ),
     option(
         "-o --output", "The model's folder, which gives it its name.", FOLDER, default="trained"
     ),

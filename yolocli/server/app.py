@@ -14,7 +14,8 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from yolocli.core.errors import YoloError
-from yolocli.core.listening import url_of
+from yolocli.core.listening import is_loopback, url_of
+from yolocli.core.observer import note
 from yolocli.server import deepstack, native
 from yolocli.server.connection import Impatient
 from yolocli.server.refusal import Refusal
@@ -29,6 +30,8 @@ class Server:
 
     def __init__(self, service: Service, listener: socket.socket) -> None:
         self.url, self._service = url_of(listener), service
+        reach = ", for this machine only (--host changes that)" * is_loopback(listener)
+        self._news = f"Serving {', '.join(service.models)} at {self.url}{reach}."
         routes = [service.route(*each) for each in (*native.ROUTES, *deepstack.ROUTES)]
         app = Starlette(routes=routes, exception_handlers={HTTPException: _no_route})
 
@@ -64,6 +67,7 @@ class Server:
                 raise YoloError("the server could not start.")
 
     def __enter__(self) -> Self:
+        note(self._news)
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 from yolocli.core.errors import UsageError, check_number, require_extra
 from yolocli.core.listening import LOOPBACK, is_loopback, listen
-from yolocli.core.observer import note
 from yolocli.server.models import Models, open_models
 
 if TYPE_CHECKING:
@@ -55,8 +54,6 @@ def serve(
             )
         served = open_models(models, options)
         limits = int(max_megabytes * 1e6), int(max_megapixels * 1e6)
-        reach = ", for this machine only (--host changes that)" * is_loopback(listener)
         server = Server(Service(served, key, queue, *limits), listener)
         on_failure.pop_all()
-    note(f"Serving {', '.join(served)} at {server.url}{reach}.")
     return server
