@@ -261,6 +261,23 @@ def test_the_datasets_own_splits_are_kept(train, shapes, tmp_path):
     assert "on 19 images, validating on 5," in train("--minutes", 0.001, data=data).stderr
 
 
+def test_yolo_and_region_heads_train_together(train, tmp_path):
+    write_cfg(tmp_path, BODY + HEADS["yolo"] + " [route] layers=-3" + HEADS["region"])
+    assert json.loads(train("--epochs", 1, "--keep-anchors").stdout)["epochs"] == 1
+
+
+def test_a_detection_head_needs_a_connected_layer(train, tmp_path):
+    head = " [avgpool]" + conv(117) + " [detection] classes=3 coords=4 side=3 num=2"
+    write_cfg(tmp_path, BODY + head)
+    assert "only right after a [connected] layer" in train().stderr
+
+
+def test_no_threshold_is_advised_for_a_model_that_finds_nothing(train, tmp_path):
+    write_cfg(tmp_path, BODY + HEADS["yolo"].replace("9,9,30,30", "1,1,2,2"))
+    summary = json.loads(train("--epochs", 1, "--keep-anchors").stdout)
+    assert (summary["map"], summary["threshold"]) == (0, None)
+
+
 def test_heads_of_two_kinds_are_refused_by_name(train, tmp_path):
     write_cfg(tmp_path, BODY + HEADS["yolo"] + " [route] layers=-3" + HEADS["gaussian"])
     assert "cannot be trained together with a [yolo] head" in train().stderr

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from helpers import run_layers, write_cfg
+from helpers import ROOT, run_layers, write_cfg
 from oracle.cases import HEAD_CASES, LAYER_CASES, conv, net
 from PIL import Image
 from seeded import seeded_pixels
@@ -13,7 +13,7 @@ from yolocli.engines.cpu import CpuEngine
 from yolocli.models.locate import locate_model
 from yolocli.models.model import darknet_model
 from yolocli.network.graph import read_network
-from yolocli.network.rewrite import with_classes
+from yolocli.network.rewrite import network_of, with_classes
 from yolocli.network.weights import Weights, write_weights
 from yolocli.storage.writer import claim_file
 
@@ -33,7 +33,7 @@ from yolocli.training.loader import Loader, Request
 from yolocli.training.losses.choice import loss_for
 from yolocli.training.losses.targets import NEUTRAL, Assigner
 from yolocli.training.recipe import Recipe
-from yolocli.training.sizes import usual_start
+from yolocli.training.sizes import Sizes, usual_start
 from yolocli.training.start import initial_arrays
 
 CPU = torch.device("cpu")
@@ -139,6 +139,16 @@ def test_a_layer_learns_at_its_own_share_of_the_rate(tmp_path):
     assert moves == pytest.approx([0.0025, 0.01], rel=1e-3)
 
 
+def test_a_wide_dense_layer_of_yolov1_learns_more_slowly(tmp_path):
+    network, _, arrays, _ = loaded(HEAD_CASES["v1"], tmp_path)
+    learner = Learner(network, arrays, CPU, torch.float32, frozen=0)
+    learner.step((seeded_pixels(32, 24)[None], [np.array([[0, 0.1, 0.1, 0.5, 0.7]])]), 0.003)
+    matrix = network.stored[-1]
+    move = dict(zip(arrays, learner.state()["live"], strict=True))[matrix].numpy() - arrays[matrix]
+    # It has 16 x 8 x 6 inputs, which is three times as many as take the whole rate.
+    assert np.abs(move).max() == pytest.approx(0.001, rel=0.01)
+
+
 def test_the_loss_by_arithmetic(tmp_path):
     loss = loss_for(read_network(write_cfg(tmp_path, TWO_HEADS)), CPU)
     boxes, logits = torch.full((1, 4, 40), 0.01), torch.zeros(1, 7, 40)
@@ -228,3 +238,21 @@ def test_a_run_begins_at_a_size_at_which_its_objects_are_visible(side, start, tm
     make(tmp_path, {"a.jpg": (416, 416), "a.xml": xml(("a", 1, 1, side, side), size=(416, 416))})
     cfg = locate_model(None).cfg.read_bytes()
     assert usual_start(cfg, read_dataset(tmp_path)) == start
+
+
+def test_yolov1_stays_at_its_size_though_its_weights_fit_others():
+    cfg = (ROOT / "cfg/yolov1-tiny.cfg").read_bytes()
+    assert network_of(cfg, (416, 416)).stored == network_of(cfg).stored
+    sizes = Sizes(cfg + b"random=1\n", None, seed=0)
+    assert {sizes.at(step, 0).size for step in range(0, 500, 10)} == {(448, 448)}
+
+
+def test_a_batch_norm_before_the_head_follows_its_classes(tmp_path):
+    cfg = HEAD_CASES["v1"].cfg.replace("output=208", "output=208 batch_normalize=1")
+    network, weights, arrays, images = loaded(HEAD_CASES["v1"]._replace(cfg=cfg), tmp_path)
+    start = initial_arrays(network, ["c", "a", "b"], weights, ["a", "b", "c"], seed=0)
+    before, after = (
+        Module(network.input, [network.predictions()], values, CPU)(torch.tensor(images))[0]
+        for values in (arrays, start)
+    )
+    torch.testing.assert_close(after, before[:, [0, 1, 2, 3, 4, 7, 5, 6]])

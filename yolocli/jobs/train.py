@@ -16,7 +16,7 @@ from yolocli.storage.writer import claim_folder
 class TrainReport(Report):
     protocol: str = field(repr=False)
     map: float  # That of the best weights.
-    threshold: float | None  # At which they have their best F1.
+    threshold: float | None  # At which they have their best F1, if they find anything.
     best_epoch: float = field(repr=False)
     epochs: float
     minutes: float

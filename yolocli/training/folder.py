@@ -114,8 +114,9 @@ def save_history_chart(claim: Claim, path: Path, marks: Sequence[Mark], protocol
     with chart(partial(write_image, claim, path), (5.2, 4.2), count, count) as panels:
         # The first loss can be many times the rest, and would flatten the curve.
         top = max(mark.loss for mark in marks[1:] or marks) * 1.05
+        bottom = min(0, *(mark.loss for mark in marks))  # [Gaussian_yolo]'s can be negative.
         panels[0].plot([mark.epoch for mark in marks], [mark.loss for mark in marks], "C1.-")
-        panels[0].set(title="Training loss", xlabel="epoch", xlim=0, ylim=(0, top))
+        panels[0].set(title="Training loss", xlabel="epoch", xlim=0, ylim=(bottom, top))
         if scored:
             title = f"Validation mAP ({protocol}), best {max(mark.map for mark in scored):.3f}"
             panels[1].plot([mark.epoch for mark in scored], [mark.map for mark in scored], "C0.-")

@@ -13,12 +13,16 @@ from yolocli.core.errors import YoloError, check_choice, warn
 from yolocli.engines import devices
 from yolocli.network.cfg import training_value
 from yolocli.network.graph import Network
+from yolocli.network.layers.dense import Connected, Local
+from yolocli.network.layers.detection import Detection
 from yolocli.network.tensor import Floats, Stored
 from yolocli.training.loader import Batch
 from yolocli.training.losses.choice import loss_for
+from yolocli.training.start import inputs_of
 
 _WEIGHT_DECAY = 0.03
 _LARGEST_GRADIENT = 100.0
+_DENSE_INPUTS = 256
 # The average covers about the last tenth of the steps so far, but no more than this many.
 _LONGEST_AVERAGE = 2000
 
@@ -61,6 +65,18 @@ def choose_precision(name: str, device: torch.device) -> torch.dtype:
     return {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}[name]
 
 
+def _pace(network: Network, array: Stored) -> float:
+    """Return an array's share of the learning rate."""
+    node = network.nodes[array.layer]
+    pace = max(training_value(node.section, "learning_rate", 1), 0)
+    # Adam moves every weight alike, so an output moves with the number of its inputs. YOLOv1's
+    # dense layers have thousands, and no batch norm to undo that.
+    is_dense = isinstance(network.head, Detection) and isinstance(node.layer, Connected | Local)
+    if is_dense and array.role == "kernel":
+        return pace * min(_DENSE_INPUTS / inputs_of(array), 1)
+    return pace
+
+
 class Learner:
     def __init__(
         self,
@@ -84,8 +100,8 @@ class Learner:
         alike = defaultdict(list)
         for array, value in values.items():
             if value.requires_grad:
-                pace = training_value(network.nodes[array.layer].section, "learning_rate", 1)
-                alike[max(pace, 0), value.dim() > 1].append(value)  # Only kernels decay in Darknet.
+                decays = value.dim() > 1  # Only kernels do in Darknet.
+                alike[_pace(network, array), decays].append(value)
         groups = [
             {"params": members, "pace": pace, "weight_decay": _WEIGHT_DECAY * decays}
             for (pace, decays), members in alike.items()

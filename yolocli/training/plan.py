@@ -16,6 +16,8 @@ from yolocli.datasets.tools.partition import hold_out
 from yolocli.models.locate import ModelFiles
 from yolocli.network.cfg import training_value
 from yolocli.network.graph import Network
+from yolocli.network.layers.dense import Connected
+from yolocli.network.layers.detection import Detection
 from yolocli.network.rewrite import network_of, with_classes
 from yolocli.network.tensor import Floats, Stored
 from yolocli.network.weights import Weights, classes_that_fit
@@ -100,6 +102,11 @@ def check_trainable(files: ModelFiles, size: tuple[int, int] | None) -> None:
     network = files.network(size, quiet=True)
     network.check_detector()
     loss_for(network, torch.device("cpu"))
+    head, node = network.heads[-1]
+    if isinstance(head, Detection) and not isinstance(
+        node.earlier(-1, "the input").layer, Connected
+    ):
+        raise node.error("can be trained only right after a [connected] layer.")
 
 
 def frozen_layers(network: Network, recipe: Recipe) -> int:

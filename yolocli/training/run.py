@@ -42,7 +42,7 @@ class Run(Loop):
         self._begun = self._validated = self._saved = time.monotonic()
         self._validation_seconds, self._recent_loss, self._steps = 0.0, 0.0, 0
         self._scoring_device = self.stepper.device
-        self._threshold: float | None = None
+        self._best: Evaluation | None = None
 
     @property
     def epoch(self) -> float:
@@ -71,9 +71,9 @@ class Run(Loop):
     def best_threshold(self) -> float | None:
         """Return the threshold at which the best weights have their best F1 in validation."""
         # They may be from before the run was resumed, and may even have been taken away since.
-        if self._threshold is None and self.folder.best.exists():
-            self._threshold = self._score(self.folder.best).best_threshold
-        return self._threshold
+        if not self._best and self.folder.best.exists():
+            self._best = self._score(self.folder.best)
+        return self._best.best_threshold if self._best and self._best.overall.hits.any() else None
 
     def keep_books(self, loss: float) -> None:
         now, last_epoch = time.monotonic(), self.marks[-1].epoch if self.marks else 0
@@ -102,7 +102,7 @@ class Run(Loop):
         value = evaluation.map
         if is_best := all(value >= mark.map for mark in self.marks):
             self._write_weights(self.folder.best)
-            self._threshold = evaluation.best_threshold
+            self._best = evaluation
         loss, minutes = sum(self.losses) / len(self.losses), (time.monotonic() - self.started) / 60
         self.marks.append(Mark(self.epoch, minutes, loss, value))
         self.losses = []

@@ -10,6 +10,7 @@ from yolocli.datasets.dataset import Dataset
 from yolocli.datasets.tools.anchor_search import box_sizes
 from yolocli.network.cfg import training_value
 from yolocli.network.graph import Network
+from yolocli.network.layers.detection import Detection
 from yolocli.network.rewrite import network_of
 
 _STRIDE = 32
@@ -52,13 +53,14 @@ class Sizes:
 
     def _network(self, longer: int) -> Network | None:
         """Return the network with this longer side, unless its layers or weights forbid it."""
-        if longer not in self._networks:
+        # YOLOv1's weights fit a size near its own too, but belong to places in the picture.
+        if longer not in self._networks and not isinstance(self.full.head, Detection):
             self._networks[longer] = None
             width, height = (_in_strides(side * longer / self._longer) for side in self.full.size)
             with suppress(YoloError):
                 if (network := network_of(self._cfg, (width, height))).stored == self.full.stored:
                     self._networks[longer] = network
-        return self._networks[longer]
+        return self._networks.get(longer)
 
 
 def usual_start(cfg: bytes, dataset: Dataset) -> int | None:

@@ -60,11 +60,8 @@ def initial_arrays(
     arrays = {}
     for array in network.stored:
         source, head = old.get(array[:2]), heads.get(array.layer)
-        if head is None or array.role not in ("kernel", "bias"):
-            if weights and source and source.shape == array.shape:
-                arrays[array] = weights[source]
-            else:
-                arrays[array] = _drawn(array, random)
+        if head is None:
+            arrays[array] = weights[source] if weights and source else _drawn(array, random)
             continue
         values = _drawn(array, random, gain=0.1)
         rows = _Rows.of(head, len(values), len(names))

@@ -73,7 +73,9 @@ def _by_cell(labels: Sequence[Array], side: int) -> tuple[Array, Array, Array, A
     own = np.minimum(centres.astype(np.intp), side - 1)
     cell, real = own[:, 1] * side + own[:, 0], rows[:, 0] != NEUTRAL
     boxes = np.hstack([centres - own, rows[:, 3:] - rows[:, 1:3]]).astype(np.float32)
-    first = np.flatnonzero(real)[np.unique((image * side**2 + cell)[real], return_index=True)[1]]
+    taught, place = np.flatnonzero(real), image * side**2 + cell
+    _, unique = np.unique(place[taught], return_index=True)
+    first = taught[unique]
     is_neutral = np.zeros((len(labels), side**2), bool)
     is_neutral[image[~real], cell[~real]] = True
     return image[first], cell[first], rows[first, 0].astype(np.int64), boxes[first], is_neutral
