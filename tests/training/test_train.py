@@ -210,8 +210,9 @@ def test_an_interrupted_run_resumes_to_the_same_weights(train, tmp_path, monkeyp
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
 @pytest.mark.slow
 def test_a_killed_run_resumes(train, shapes, tmp_path):
+    job = "train", shapes, "-m", "net.cfg", "-o", "out", "--batch", "16", "--epochs", "9999"
     with subprocess.Popen(
-        [*YOLOCLI, "train", shapes, "-m", "net.cfg", "-o", "out", "--epochs", "9999"],
+        [*YOLOCLI, *job],
         stderr=subprocess.PIPE,
         text=True,
     ) as process:
