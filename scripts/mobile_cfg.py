@@ -15,7 +15,7 @@ STAGES = (
 )
 # The layers that end the features at strides 8 and 16.
 FINE, MIDDLE = 16, 38
-# Fitted to VOC2007 trainval at 352, since mosaics make objects smaller in training.
+# Fitted to VOC2007 trainval at a size of 352.
 ANCHORS = (
     (14, 24),
     (22, 60),

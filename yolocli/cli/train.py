@@ -35,7 +35,12 @@ if TYPE_CHECKING:
     option("--batch N", "Images in a step.", click.IntRange(2, 4096), "16; on a CPU, 4 to 16"),
     option("--learning-rate X", "The highest.", float, "0.003 from the built-in model, else 0.001"),
     option("--valid", "Hold out this share.", fraction, "the dataset's valid split, or 0.2"),
-    option("--freeze N", "Keep the first N layers as they are.", click.IntRange(0)),
+    option(
+        "--freeze N",
+        "Keep the first N layers as they are.",
+        click.IntRange(0),
+        "17 from the built-in model, else 0",
+    ),
     option("--keep-anchors", "Keep the cfg's anchors."),
     option("--seed N", options.SEED_HELP, options.SEEDS, "0"),
     option(
