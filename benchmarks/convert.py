@@ -4,12 +4,24 @@ import argparse
 import os
 import random
 import shutil
-import statistics
 import tempfile
 from itertools import cycle
 from pathlib import Path
 
-from harness import HERE, YOLOCLI, Command, measure, print_header, print_row
+import numpy as np
+from harness import (
+    HERE,
+    YOLOCLI,
+    Command,
+    Cost,
+    in_turn,
+    measure,
+    median,
+    print_header,
+    print_row,
+    spread,
+)
+from numpy.typing import NDArray
 
 DIRECTIONS = (
     ("voc", "darknet"),
@@ -45,15 +57,15 @@ def make_sets(devkit: Path, count: int, root: Path) -> Path:
     return root
 
 
-def median_seconds(commands: list[Command], output: Path, repeats: int) -> list[float]:
-    times: list[list[float]] = [[] for _ in commands]
-    for _ in range(repeats):
-        for command, own in zip(commands, times, strict=True):
-            os.sync()
-            own.append(measure(command).seconds)
-            # Deleting thousands of files would slow the next run's file creation, so that waits.
-            output.rename(tempfile.mkdtemp(dir=output.parent))
-    return list(map(statistics.median, times))
+def seconds(commands: list[Command], output: Path, repeats: int) -> list[NDArray[np.float64]]:
+    def run(command: Command) -> Cost:
+        os.sync()
+        cost = measure(command)
+        # Deleting thousands of files would slow the next run's file creation, so that waits.
+        output.rename(tempfile.mkdtemp(dir=output.parent))
+        return cost
+
+    return [costs.seconds for costs in in_turn(commands, repeats, run)]
 
 
 def main() -> None:
@@ -61,7 +73,7 @@ def main() -> None:
     parser.add_argument("--peers", required=True, help="a Python that has the peers")
     parser.add_argument("--voc", type=Path, required=True, help="a VOC devkit folder")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--quick", action="store_true", help="leave out the large inputs")
+    parser.add_argument("--images", type=int, default=5_000)
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -71,23 +83,17 @@ def main() -> None:
             output = out / "coco.json" if target == "coco" else out
             return [YOLOCLI, "convert", root / source, "--to", target, "-o", output, *flags]
 
-        small = make_sets(options.voc, 5_000, Path(scratch, "small"))
-        large = None if options.quick else make_sets(options.voc, 50_000, Path(scratch, "large"))
-        print_header("5,000 images", "yolocli, s", "With --no-images", *PEERS, "50,000 images, s")
+        root = make_sets(options.voc, options.images, Path(scratch, "sets"))
+        print_header(f"{options.images:,} images", "yolocli, s", "With --no-images", *PEERS)
         for source, target in DIRECTIONS:
             peers = [
-                [options.peers, HERE / "peer_convert.py", p, source, target, small / source, out]
+                [options.peers, HERE / "peer_convert.py", p, source, target, root / source, out]
                 for p in PEERS
             ]
-            both = [ours(small, source, target), ours(small, source, target, "--no-images")]
-            own, bare, *others = median_seconds([*both, *peers], out, options.repeats)
-            tenfold = median_seconds([ours(large, source, target)], out, 1)[0] if large else 0
-            ratios = (f"{seconds:.2f} ({seconds / own:.1f}x)" for seconds in others)
-            print_row(
-                f"{source} to {target}", f"{own:.2f}", f"{bare:.2f}", *ratios, f"{tenfold:.2f}"
-            )
-        if options.quick:
-            return
+            both = [ours(root, source, target), ours(root, source, target, "--no-images")]
+            own, bare, *others = seconds([*both, *peers], out, options.repeats)
+            ratios = (spread(theirs / own, 1, "x") for theirs in others)
+            print_row(f"{source} to {target}", spread(own, 2), median(bare, 2), *ratios)
 
         out.mkdir()
         size = random.Random(0).betavariate
@@ -95,9 +101,9 @@ def main() -> None:
             lines = (f"0 0.5 0.5 {size(1.2, 4):.6f} {size(1.5, 4):.6f}\n" for _ in range(50))
             (out / f"{index}.txt").write_text("".join(lines))
         print_header("anchors", "Seconds", "Peak MB")
-        for name, folder in ("5,000 VOC images", small / "voc"), ("1,000,000 boxes", out):
-            cost = measure([YOLOCLI, "anchors", folder])
-            print_row(name, f"{cost.seconds:.1f}", f"{cost.megabytes:.0f}")
+        for name, folder in ("Those images", root / "voc"), ("1,000,000 boxes", out):
+            [costs] = in_turn([[YOLOCLI, "anchors", folder]], options.repeats)
+            print_row(name, spread(costs.seconds), median(costs.megabytes))
 
 
 if __name__ == "__main__":

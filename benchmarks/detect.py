@@ -17,9 +17,11 @@ from harness import (
     folder_costs,
     linked_images,
     measure,
+    median,
     model_files,
     print_header,
     print_row,
+    spread,
 )
 
 from yolocli.models.catalog import BUILT_IN
@@ -117,11 +119,12 @@ def column(name: str, options: argparse.Namespace, scratch: Path) -> dict[str, s
             measure([*command, images(even(count))])
     costs = folder_costs(list(zip(commands.values(), counts, strict=True)), images, options.repeats)
     peer_time, peer_one, _ = costs[0]
-    cells = {"Darknet, in a folder": "skipped: no $DARKNET"} if not options.gpu_peers else {}
+    cells = {}
     for key, (each, one, many) in zip(commands, costs, strict=True):
-        cells[f"{key}, in a folder"] = f"{each:.1f} ms, {peer_time / each:.2f}x"
-        cells[f"{key}, one image"] = f"{one.seconds:.2f} s, {peer_one.seconds / one.seconds:.2f}x"
-        cells[f"{key}, peak memory"] = f"{many.megabytes:.0f} MB"
+        cells[f"{key}, in a folder"] = f"{median(each, 1)} ms, {spread(peer_time / each, 1, 'x')}"
+        ratios = spread(peer_one.seconds / one.seconds, 1, "x")
+        cells[f"{key}, one image"] = f"{median(one.seconds, 2)} s, {ratios}"
+        cells[f"{key}, peak memory"] = f"{median(many.megabytes)} MB"
     return cells | notes
 
 

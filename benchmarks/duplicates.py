@@ -12,7 +12,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import simplejpeg
-from harness import YOLOCLI, measure, print_header, print_row
+from harness import YOLOCLI, measure, print_header, print_row, spread
 
 from yolocli.core.cores import usable_cores
 from yolocli.media.images import read_image
@@ -58,14 +58,16 @@ def main() -> None:
     for count in options.counts:
         with tempfile.TemporaryDirectory() as scratch:
             make(sorted(options.photographs.iterdir())[:3000], count, folder := Path(scratch))
-            decoding, cost = decoding_seconds(folder), measure([YOLOCLI, "check", folder])
+            rounds = [
+                (decoding_seconds(folder), *measure([YOLOCLI, "check", folder])) for _ in range(3)
+            ]
             report = json.loads(subprocess.check_output([YOLOCLI, "check", folder]))
         groups = [
             {int(Path(path).stem) % (count - COPIES) for path in g["paths"]}
             for g in report["duplicates"]
         ]
         right = sum(len(group) == 1 for group in groups)
-        figures = f"{decoding:.1f}", f"{cost.seconds:.1f}", f"{cost.megabytes:.0f}"
+        figures = map(spread, zip(*rounds, strict=True))
         print_row(f"{count:,}", *figures, str(right), str(len(groups) - right))
 
 

@@ -3,7 +3,6 @@
 import math
 import os
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from yolocli.core.cores import usable_cores
 from yolocli.models.catalog import BUILT_IN, BUILT_IN_WEIGHTS, CATALOG, CFG_FOLDER
@@ -54,23 +54,39 @@ def measure(command: Command) -> Cost:
     return Cost(seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
 
 
-def medians(commands: Sequence[Command], repeats: int) -> list[Cost]:
+class Costs(NamedTuple):
+    """One value for each round."""
+
+    seconds: NDArray[np.float64]
+    megabytes: NDArray[np.float64]
+
+
+def in_turn(
+    commands: Sequence[Command], repeats: int, run: Callable[[Command], Cost] = measure
+) -> list[Costs]:
     """Run the commands in turn, so that a drift in the machine's speed hits them alike."""
-    rounds = [[measure(command) for command in commands] for _ in range(repeats)]
-    return [
-        Cost(*map(statistics.median, zip(*costs, strict=True)))
-        for costs in zip(*rounds, strict=True)
-    ]
+    rounds = np.array([[run(command) for command in commands] for _ in range(repeats)])
+    return [Costs(*costs) for costs in rounds.transpose(1, 2, 0)]
+
+
+def spread(values: ArrayLike, digits: int = 1, unit: str = "") -> str:
+    """Return the median of the rounds, with the lowest and the highest in brackets."""
+    low, middle, high = (f"{value:,.{digits}f}" for value in np.percentile(values, (0, 50, 100)))
+    return f"{middle}{unit} ({low}-{high})"
+
+
+def median(values: ArrayLike, digits: int = 0) -> str:
+    return f"{np.percentile(values, 50):,.{digits}f}"
 
 
 def folder_costs(
     runs: Sequence[tuple[Command, int]], images: Callable[[int], Path], repeats: int
-) -> list[tuple[float, Cost, Cost]]:
+) -> list[tuple[NDArray[np.float64], Costs, Costs]]:
     """Run each command on one image and on its count of them, in turn with the others.
 
     Return the milliseconds an image without start-up, and the costs of both runs.
     """
-    costs = medians([[*command, images(n)] for command, count in runs for n in (1, count)], repeats)
+    costs = in_turn([[*command, images(n)] for command, count in runs for n in (1, count)], repeats)
     return [
         (1000 * (many.seconds - one.seconds) / (count - 1), one, many)
         for (_, count), one, many in zip(runs, costs[::2], costs[1::2], strict=True)

@@ -11,11 +11,14 @@ from harness import (
     Command,
     even,
     folder_costs,
+    in_turn,
     linked_images,
     measure,
+    median,
     model_files,
     print_header,
     print_row,
+    spread,
 )
 from PIL import Image
 
@@ -63,8 +66,10 @@ def row(case: str, options: argparse.Namespace, scratch: Path) -> list[str]:
     measure([*ours, images(1)])
     costs = folder_costs([(program, count) for program in programs], images, options.repeats)
     (mine, _, many), theirs = costs[0], [time for time, _, _ in costs[1:]]
-    versus = [f"{theirs[0]:.1f}", f"{theirs[0] / mine:.1f}x"] if theirs else ["cannot run it", ""]
-    return [case, f"{mine:.1f}", *versus, f"{many.megabytes:.0f}"]
+    versus = ["cannot run it", ""]
+    if theirs:
+        versus = [median(theirs[0], 1), spread(theirs[0] / mine, 1, "x")]
+    return [case, spread(mine), *versus, median(many.megabytes)]
 
 
 def scaling(options: argparse.Namespace, scratch: Path) -> None:
@@ -77,17 +82,13 @@ def scaling(options: argparse.Namespace, scratch: Path) -> None:
     measure([*ours, images(1)])
     print_header("yolo-fastest-voc", "Seconds", "Peak MB")
     short = round(500 * options.scale)
-    for count in (short, 10 * short):
-        cost = measure([*ours, images(count)])
-        print_row(f"{count:,} images", f"{cost.seconds:.1f}", f"{cost.megabytes:.0f}")
+    runs = {f"{count:,} images": [*ours, images(count)] for count in (short, 10 * short)}
     script = 'folder=$1; shift; find "$folder" -name "*.jpg" | xargs "$@"'
-    for each, count in (1, 16), (short, 8 * short):
-        for copies in (1, 8):
-            cost = measure(
-                ["sh", "-c", script, "sh", images(count), "-n", each, "-P", copies, *ours]
-            )
-            label = f"{count:,} images, xargs -n {each} -P {copies}"
-            print_row(label, f"{cost.seconds:.1f}", f"{cost.megabytes:.0f}")
+    for copies in (1, 8):
+        xargs = ["sh", "-c", script, "sh", images(8 * short), "-n", short, "-P", copies]
+        runs[f"{8 * short:,} images, xargs -n {short} -P {copies}"] = [*xargs, *ours]
+    for title, costs in zip(runs, in_turn(list(runs.values()), options.repeats), strict=True):
+        print_row(title, spread(costs.seconds), median(costs.megabytes))
 
 
 def main() -> None:

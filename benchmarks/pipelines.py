@@ -9,7 +9,7 @@ import time
 from itertools import cycle, islice
 from pathlib import Path
 
-from harness import YOLOCLI, measure, print_header, print_row
+from harness import YOLOCLI, in_turn, measure, print_header, print_row, spread
 from mosaics import precision_and_recall, write_mosaics
 
 from yolocli import Detector
@@ -47,11 +47,11 @@ def long_job(data: Path, scratch: Path) -> None:
     model = data / "models" / "yoloface-500k-v2.cfg"
     command = [YOLOCLI, "detect", "-", "-m", model, "--size", "64", "-o", scratch / "out.jsonl"]
     images = sorted((data / "voc-sample").absolute().rglob("*.jpg"))
-    for number in range(400):
+    for number in range(200):
         os.symlink(images[0].parent, scratch / f"link{number}")
-    paths = [f"{scratch}/link{n}/{image.name}\n" for n in range(400) for image in images]
+    paths = [f"{scratch}/link{n}/{image.name}\n" for n in range(200) for image in images]
     print_header("Paths on stdin", "Seconds", "Peak MB", "Resumed at the end: seconds", "Peak MB")
-    for count in 10_000, 100_000:
+    for count in 5_000, 50_000:
         (scratch / "list").write_text("".join(islice(cycle(paths), count)))
         (scratch / "out.jsonl").unlink(missing_ok=True)
         costs = [measure([*_WITH_STDIN, scratch / "list", *command, "--resume"]) for _ in range(2)]
@@ -65,9 +65,10 @@ def drop_in(data: Path, darknet: Path, scratch: Path) -> None:
     os.symlink(darknet.with_name("data"), scratch / "data")
     line = ["detector", "test", "voc.data", f"{model}.cfg", f"{model}.weights", "-dont_show"]
     start = [*_WITH_STDIN, scratch / "list.txt", "env", "-C", scratch]
-    print_header("`detector test -out`, 250 images", "Seconds")
-    for name, program in ("Darknet", [darknet]), ("yolocli", [YOLOCLI, "darknet"]):
-        print_row(name, f"{measure([*start, *program, *line, '-out', 'r.json']).seconds:.1f}")
+    programs = [darknet], [YOLOCLI, "darknet"]
+    theirs, ours = in_turn([[*start, *p, *line, "-out", "r.json"] for p in programs], 3)
+    print_header("`detector test -out`, 250 images: Darknet, s", "yolocli", "Ratio")
+    print_row(*map(spread, (theirs.seconds, ours.seconds, theirs.seconds / ours.seconds)))
 
 
 def main() -> None:

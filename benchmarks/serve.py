@@ -24,6 +24,7 @@ from harness import (
     model_files,
     print_header,
     print_row,
+    spread,
 )
 
 from yolocli import Detector
@@ -139,7 +140,7 @@ def measure_model(name: str, options: argparse.Namespace, scratch: Path) -> None
             costs = folder_costs(
                 [command], lambda n: linked_images(photographs, n, Path(f"{folder}-{n}")), 1
             )
-            return 1000 / costs[0][0]
+            return 1000 / float(costs[0][0][0])
 
         rounds = [
             [*(asyncio.run(rate(p, images, count)) for p, count in counts.items()), in_a_folder()]
@@ -147,13 +148,15 @@ def measure_model(name: str, options: argparse.Namespace, scratch: Path) -> None
         ]
         # Ratios within a round suffer less from a drift in the machine's speed.
         figures = [(a, a / theirs, b / theirs, a / folder) for a, b, theirs, folder in rounds]
-        ours, plain, quicker, share = map(statistics.median, zip(*figures, strict=True))
+        ours, plain, quicker, share = zip(*figures, strict=True)
         added = asyncio.run(added_seconds(port, images[:50], Detector(cfg, weights=weights)))
         memory = [megabytes(pid)]
         for _ in range(2):
-            answers = asyncio.run(flood(port, images, ours * OVERLOAD, options.seconds))
+            answers = asyncio.run(
+                flood(port, images, statistics.median(ours) * OVERLOAD, options.seconds)
+            )
             memory.append(megabytes(pid))
-    rates = f"{ours:.1f}", f"{plain:.1f}x", f"{quicker:.1f}x", f"{share:.0%}"
+    rates = spread(ours), spread(plain, 1, "x"), spread(quicker, 1, "x"), spread(share, 2)
     print_row(name, *rates, f"{added * 1000:.1f}", *answers, ", ".join(memory))
 
 

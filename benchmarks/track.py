@@ -11,7 +11,7 @@ from pathlib import Path
 
 import crossings
 import numpy as np
-from harness import HERE, YOLOCLI, measure, medians, print_header, print_row
+from harness import HERE, YOLOCLI, in_turn, measure, print_header, print_row, spread
 
 import yolocli
 from yolocli.jobs.track.saved import saved_frames
@@ -93,7 +93,9 @@ def accuracy(options: argparse.Namespace, scratch: Path) -> None:
             command = [options.peers, data / "score.py", results, "--data", sequences, "--json"]
             for scores in json.loads(subprocess.check_output(list(map(str, command)))).values():
                 cells.append("{HOTA:.1f}, {IDF1:.1f}".format_map(scores["all"]))
-        print_row(name, *cells, f"{rates[0]:,.0f}")
+        again = (scratch / name / str(n) for n in range(1, options.repeats))
+        rates[1:] = [run(name, options.peers, data, results) for results in again]
+        print_row(name, *cells, spread(rates, 0))
 
     counts = Counter[tuple[str, str]]()
     for source in sorted(data.glob("*/det/det.txt")):
@@ -121,9 +123,9 @@ def cost(options: argparse.Namespace, scratch: Path) -> None:
     measure([*video, "--end", 0.1])
     print_header("The car clip", "Seconds")
     for title, (seconds, _) in zip(
-        runs, medians(list(runs.values()), options.repeats), strict=True
+        runs, in_turn(list(runs.values()), options.repeats), strict=True
     ):
-        print_row(title, f"{seconds:.2f}")
+        print_row(title, spread(seconds))
 
     print_header("Frames", "Peak MB, online", "Looking ahead")
     rows = np.loadtxt(options.data / "mot/TUD-Campus/det/det.txt", delimiter=",")[:, :7]
@@ -143,7 +145,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="the public test data")
     parser.add_argument("--pets", type=Path, help=f"the folder of {PETS}'s pictures")
     parser.add_argument("--repeats", type=int, default=3, help="0 leaves out time and memory")
-    parser.add_argument("--frames", type=int, default=1_000_000)
+    parser.add_argument("--frames", type=int, default=100_000)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         accuracy(options, Path(scratch))

@@ -6,7 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from harness import YOLOCLI, Command, measure, print_header, print_row
+from harness import YOLOCLI, Command, in_turn, measure, print_header, print_row, spread
 
 from yolocli import read_dataset
 from yolocli.cli.process import settle_memory
@@ -15,11 +15,7 @@ from yolocli.core.memory import reusing_tensors
 from yolocli.models.catalog import CATALOG
 from yolocli.network.graph import read_network
 
-BATCH = 16
-
-
-def rate(short: Command, long: Command, more_images: int) -> float:
-    return more_images / (measure(long).seconds - measure(short).seconds)
+BATCH, IMAGES = 16, 64  # A fifth of 80 images is held out.
 
 
 @reusing_tensors()
@@ -52,69 +48,41 @@ def overhead(cfg: Path, data: Path) -> float:
     return aside / whole
 
 
+def darknet_run(darknet: Path, data: Path, cfg: Path, steps: int) -> Command:
+    text = re.sub(r"(?m)^(batch|subdivisions|max_batches) *=.*\n", "", cfg.read_text())
+    copy = data / f"{steps}.cfg"
+    copy.write_text(text.replace("[net]", f"[net]\nbatch={BATCH}\nmax_batches={steps}"))
+    return [darknet, "detector", "train", data / "obj.data", copy, "-dont_show"]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the public test data")
     parser.add_argument("--darknet", type=Path, help="AlexeyAB's program, with AVX and OpenMP")
+    parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as scratch:
         data, out = Path(scratch, "data"), Path(scratch, "run")
         measure([YOLOCLI, "convert", options.data / "voc-sample", "--to", "darknet", "-o", data])
-        print_header(
-            "Model", "yolocli, images/s", "In fp32", "Darknet", "Ratio", "Loading and loss"
-        )
-        for cfg in (options.data / "models/yolo-fastest-voc.cfg", CATALOG["yolov4-tiny"].cfg):
-            rates = []
-            for precision in ("auto", "fp32"):
-                # A tenth is held out, which leaves 225 images: 15 steps for one epoch, 57 for four.
-                ours = [
-                    YOLOCLI,
-                    "train",
-                    data,
-                    "-m",
-                    cfg,
-                    "-o",
-                    out,
-                    "--force",
-                    "--valid",
-                    0.1,
-                    "--device",
-                    "cpu",
-                ]
-                ours += ["--precision", precision, "--epochs"]
-                rates.append(rate([*ours, 1], [*ours, 4], (57 - 15) * BATCH))
-            theirs = 0.0
+        images = (data / "train.txt").read_text().splitlines(keepends=True)
+        (data / "train.txt").write_text("".join(images[: IMAGES * 5 // 4]))
+        print_header("Model", "yolocli, images/s", "Darknet", "Ratio", "Loading and loss")
+        # Each has enough epochs for a few seconds more than a run of one.
+        models = {options.data / "models/yolo-fastest-voc.cfg": 9, CATALOG["yolov4-tiny"].cfg: 2}
+        for cfg, epochs in models.items():
+            train = [YOLOCLI, "train", data / "obj.data", "-m", cfg, "-o", out, "--force"]
+            train += ["--valid", 0.2, "--device", "cpu", "--batch", BATCH, "--epochs"]
+            commands: list[Command] = [[*train, 1], [*train, epochs]]
+            measure(commands[0])
             if options.darknet:
-                commands = []
-                for steps in (1, 6):
-                    text = re.sub(
-                        r"(?m)^(batch|subdivisions|max_batches) *=.*\n",
-                        "",
-                        (out / "run.cfg").read_text(),
-                    )
-                    copy = Path(scratch, f"{steps}.cfg")
-                    copy.write_text(
-                        text.replace("[net]", f"[net]\nbatch={BATCH}\nmax_batches={steps}")
-                    )
-                    commands.append(
-                        [
-                            options.darknet,
-                            "detector",
-                            "train",
-                            data / "obj.data",
-                            copy,
-                            "-dont_show",
-                        ]
-                    )
-                theirs = rate(commands[0], commands[1], 5 * BATCH)
-            versus = (f"{theirs:.1f}", f"{rates[0] / theirs:.1f}x") if theirs else ("", "")
-            print_row(
-                cfg.stem,
-                *(f"{value:.0f}" for value in rates),
-                *versus,
-                f"{overhead(out / 'run.cfg', data):.0%}",
-            )
+                commands += [darknet_run(options.darknet, data, out / "run.cfg", n) for n in (1, 2)]
+            short, long, *peer = (c.seconds for c in in_turn(commands, options.repeats))
+            ours, versus = (epochs - 1) * IMAGES / (long - short), ["", ""]
+            if peer:
+                theirs = BATCH / (peer[1] - peer[0])
+                versus = [spread(theirs), spread(ours / theirs, 1, "x")]
+            print_row(cfg.stem, spread(ours), *versus, f"{overhead(out / 'run.cfg', data):.0%}")
 
 
 if __name__ == "__main__":

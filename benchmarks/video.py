@@ -19,11 +19,13 @@ from harness import (
     HERE,
     YOLOCLI,
     Command,
+    in_turn,
     measure,
-    medians,
+    median,
     print_header,
     print_row,
     seeded_weights,
+    spread,
 )
 
 from yolocli.models.catalog import CATALOG
@@ -134,7 +136,7 @@ def main() -> None:
                     [*peer, FRAMES, *outputs[:1]],
                     own,
                 ]
-                costs = medians(commands, options.repeats)
+                costs = in_turn(commands, options.repeats)
                 theirs, mine = (
                     1000 * (costs[n + 2].seconds - costs[n].seconds) / (FRAMES - 1) for n in (0, 1)
                 )
@@ -143,9 +145,9 @@ def main() -> None:
                 print_row(
                     f"{clip.stem}p",
                     name,
-                    f"{theirs:.1f}",
-                    f"{mine:.1f}",
-                    f"{theirs / mine:.2f}x",
+                    median(theirs, 1),
+                    median(mine, 1),
+                    spread(theirs / mine, 1, "x"),
                     *qualities,
                 )
         if not options.live_minutes:

@@ -84,8 +84,8 @@ def arrays_in(cfg, path):
         *((head, ("--precision", "fp32")) for head in HEADS),
         ("yolo", ("--precision", "bf16")),
         *(
-            pytest.param("yolo", ("--device", "cuda", "--precision", p), marks=pytest.mark.cuda)
-            for p in ("auto", "fp16")
+            pytest.param(head, ("--device", "cuda", "--precision", p), marks=pytest.mark.cuda)
+            for head, p in [*((head, "auto") for head in HEADS), ("yolo", "fp16")]
         ),
     ],
 )
