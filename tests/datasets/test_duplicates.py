@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from labelsets import photographs, run, scene
-from PIL import ImageDraw, ImageEnhance, ImageOps
+from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
 from yolocli import YoloWarning, check_dataset, read_dataset, split_dataset
 from yolocli.core.grouping import Groups
@@ -54,6 +54,17 @@ def test_other_objects_before_one_backdrop_are_no_copies_and_no_video(side, tmp_
         line = f"0 {(x + side / 2) / 320} {(y + side / 2) / 240} {side / 320} {side / 240}"
         photographs(tmp_path, {f"{'val' if n % 3 else 'train'}/part{n}": picture}, line)
     assert not kinds(tmp_path)
+
+
+@pytest.mark.parametrize(("second_class", "found"), [(0, {"leak": 1}), (1, {})])
+def test_a_small_object_of_another_class_in_the_same_place_is_no_copy(
+    second_class, found, tmp_path
+):
+    for name, class_id, grey in ("train/a", 0, 255), ("val/b", second_class, 240):
+        picture = Image.new("RGB", (320, 240))
+        ImageDraw.Draw(picture).rectangle((70, 50, 90, 70), (grey,) * 3)
+        photographs(tmp_path, {name: picture}, f"{class_id} 0.25 0.25 0.06 0.08")
+    assert kinds(tmp_path) == found
 
 
 def test_copies_are_found_among_more_images_than_are_compared_at_once():

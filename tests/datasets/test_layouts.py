@@ -337,3 +337,25 @@ def test_a_class_list_nearer_the_labels_is_not_overruled_by_a_yaml(tmp_path):
     )
     with pytest.raises(YoloError, match="disagrees"):
         read_dataset(tmp_path)
+
+
+@pytest.mark.parametrize("entry", ["", "obj.data"])
+def test_labels_that_were_copied_beside_their_images_count_once(entry, tmp_path):
+    lists = {"obj.data": "train = train.txt\nnames = obj.names", "train.txt": "images/a.jpg"}
+    files = {"images/a.jpg": IMAGE, "images/a.txt": CAT_LINE, "obj.names": "cat\ndog"} | lists
+    make(tmp_path, files | {"labels/a.txt": CAT_LINE.replace("\n", "\r\n")})
+    dataset = read_dataset(tmp_path / entry)
+    assert [len(image.labels) for image in dataset.splits["train"]] == [1]
+    assert {str(tmp_path / "images/a.txt"), str(tmp_path / "labels/a.txt")} <= set(dataset.files)
+    make(tmp_path, {"labels/a.txt": DOG_LINE})
+    with pytest.raises(YoloError, match="one of them"):
+        read_dataset(tmp_path / entry)
+
+
+def test_a_list_that_a_data_file_names_too_is_reported_on_once(tmp_path):
+    files = {f"{name}.jpg": IMAGE for name in "abc"} | {f"{name}.txt": CAT_LINE for name in "abc"}
+    lists = {"train.txt": "a.jpg\ngone.jpg", "test.txt": "b.jpg", "obj.names": "cat"}
+    make(tmp_path, files | lists | {"obj.data": "train = train.txt\nnames = obj.names"})
+    with pytest.warns(YoloWarning) as said:
+        read_dataset(tmp_path)
+    assert any("Listed images that were not found (1)" in str(each.message) for each in said)

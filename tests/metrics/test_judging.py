@@ -1,6 +1,7 @@
 """Thresholds, mistakes and comparisons, against arithmetic and plain loops."""
 
 import csv
+import json
 
 import numpy as np
 import pytest
@@ -168,4 +169,17 @@ def test_an_unreadable_image_costs_only_its_own_picture(tmp_path):
     assert (done.exit_code, [path.name[-5:] for path in (tmp_path / "o").iterdir()]) == (
         1,
         ["b.jpg"],
+    )
+
+
+def test_a_csv_that_pandas_has_saved_again_scores_the_same(tmp_path):
+    make(tmp_path / "set", {"a.jpg": IMAGE, "a.xml": xml(CAT)})
+    rows = (
+        "path,width,height,class_id,name,score,x1,y1,x2,y2",
+        "a.jpg,200.0,100.0,0.0,cat,0.9,20,10,120,60",
+    )
+    make(tmp_path, {"p.csv": "\n".join(rows)})
+    assert (
+        json.loads(run("eval", tmp_path / "set", "--predictions", tmp_path / "p.csv").stdout)["map"]
+        == 1
     )

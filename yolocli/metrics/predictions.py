@@ -25,7 +25,7 @@ from yolocli.storage.names import MAX_CLASSES
 from yolocli.storage.tables import heading_of, table_rows
 
 MAX_RECORD = 2**27
-_CORNERS = ("x1", "y1", "x2", "y2")
+_CORNERS, _SIDES = ("x1", "y1", "x2", "y2"), ("width", "height")
 
 
 def read_predictions(path: Path, dataset: Dataset, names: StrPath | None) -> Dataset:
@@ -195,7 +195,12 @@ def _csv_records(path: str) -> Iterable[tuple[Location, Any]]:
     for where, row in table_rows(path, MAX_BYTES):
         if "frame" in row:
             raise YoloError("these are a video's frames, and not images of a dataset.", path)
-        _, record = records.setdefault(row["path"], (where, row | {"detections": []}))
+        if row["path"] not in records:
+            # pandas and spreadsheets write 512 back as 512.0.
+            size = numbers([row.get(side, "") for side in _SIDES], _SIDES, path, where.line)
+            empty = {"path": row["path"], "detections": [], **dict(zip(_SIDES, size, strict=True))}
+            records[row["path"]] = where, empty
+        _, record = records[row["path"]]
         if any(cells := [row[name] for name in columns]):
             class_id, score, *box = numbers(cells, columns, path, where.line)
             name = restored(row.get("name", row["class_id"]))

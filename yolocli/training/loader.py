@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from yolocli.core.boxes import Array
+from yolocli.core.errors import YoloError
 from yolocli.core.observer import counted_through
 from yolocli.core.parallel import ordered_map
 from yolocli.datasets.dataset import LabeledImage
@@ -94,7 +95,11 @@ class Loader:
         }
 
     def _read(self, index: int) -> Pixels:
-        pixels = read_image(str(self._images[index].path))
+        try:
+            pixels = read_image(str(self._images[index].path))
+        except YoloError as error:
+            way_out = "'yolocli convert --drop-unreadable' copies a dataset without such images."
+            raise YoloError(f"{error.problem}\n{way_out}", error.where) from None
         own = pixels.shape[1::-1]
         wanted = [
             min(side, round(_KEPT_SCALE * limit))

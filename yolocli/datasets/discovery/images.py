@@ -37,13 +37,31 @@ def _without_twins(dataset: Dataset, layout: Layout) -> dict[str, tuple[Place, s
     return files
 
 
+def _without_repeats(dataset: Dataset) -> list[tuple[Place, str]]:
+    """Keep one of each image's label files that say the same, and return their addresses.
+
+    voc_label.py writes into labels/, and people then copy that beside the images for Darknet.
+    """
+    addresses = locate((str(image.source) for image in dataset.images), label=True)
+    firsts, kept = dict[tuple[Place, str], LabeledImage](), []
+    for image, address in zip(dataset.images, addresses, strict=True):
+        first = firsts.setdefault(address, image)
+        is_repeat = first is not image and (first.labels, first.size) == (image.labels, image.size)
+        if is_repeat:
+            dataset.inputs.append(str(image.source))
+        else:
+            kept.append((image, address))
+    dataset.images = [image for image, _ in kept]
+    return [address for _, address in kept]
+
+
 def find_images(dataset: Dataset, layout: Layout) -> Located:
     """Pair labels with images, and add the images that have none."""
     files = _without_twins(dataset, layout)
     if layout.format not in PER_IMAGE:
         addresses = _stated_addresses(dataset.images, set(files.values()))
     else:
-        addresses = locate((str(image.source) for image in dataset.images), label=True)
+        addresses = _without_repeats(dataset)
         # When one label file is read alone, its neighbours' images are still theirs.
         theirs = {stem for _, stem in locate(layout.neighbours, label=True)} - {
             stem for _, stem in addresses

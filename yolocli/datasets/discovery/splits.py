@@ -49,7 +49,7 @@ def assign_splits(dataset: Dataset, layout: Layout, located: Located) -> None:
             _from_sources(_image_sets(layout.image_sets), dataset, located, False, stems=True)
         )
         tiers += [iter(own), _from_folders(layout, located)]
-    taken: set[str] = set()
+    taken, earlier = set[str](), len(dataset.findings)
     for members in tiers:
         waiting = {id(image) for image in dataset.images if not image.splits}
         if not waiting:
@@ -61,6 +61,8 @@ def assign_splits(dataset: Dataset, layout: Layout, located: Located) -> None:
                 image.splits += (split,)
         taken.update(kinds.values())
         taken.update(["trainval"] if "train" in taken else [])
+    # A list is read twice if a .data file names it too.
+    dataset.findings[earlier:] = dict.fromkeys(dataset.findings[earlier:])
     if taken and not layout.selective:
         dataset.findings += (
             Finding("unsplit", i.where) for i in dataset.images if i.source and not i.splits
@@ -190,6 +192,7 @@ def _entries(
             yield _Entry(split, missing, below[-1] if below else None, *found[0])
         elif found:
             problem = f"{text} could mean {found[0][1].where} or {found[1][1].where}."
+            problem += " Remove one of them, or list the image with its folder."
             dataset.findings.append(Finding("invalid", source, where.line, problem))
         else:
             dataset.findings.append(missing)

@@ -125,7 +125,8 @@ def _other_objects(first: LabeledImage, second: LabeledImage, mirrored: bool) ->
             return False
     if mirrored:
         sides[1][:, [0, 2]] = 1 - sides[1][:, [2, 0]]
-    overlaps = iou(sides[0], sides[1]) > 0.1
+    same_class = first.boxes.class_id[:, None] == second.boxes.class_id
+    overlaps = (iou(sides[0], sides[1]) > 0.1) & same_class
     return bool(max(overlaps.any(axis=0).mean(), overlaps.any(axis=1).mean()) < 0.5)
 
 
