@@ -71,12 +71,14 @@ def in_turn(
 
 def spread(values: ArrayLike, digits: int = 1, unit: str = "") -> str:
     """Return the median of the rounds, with the lowest and the highest in brackets."""
-    low, middle, high = (f"{value:,.{digits}f}" for value in np.percentile(values, (0, 50, 100)))
+    low, middle, high = (
+        f"{value:,.{digits}f}" for value in np.percentile(np.array(values), (0, 50, 100))
+    )
     return f"{middle}{unit} ({low}-{high})"
 
 
 def median(values: ArrayLike, digits: int = 0) -> str:
-    return f"{np.percentile(values, 50):,.{digits}f}"
+    return f"{np.median(np.array(values)):,.{digits}f}"
 
 
 def folder_costs(

@@ -263,7 +263,7 @@ def test_a_model_scores_1_on_its_own_detections_and_needs_every_image(model, pho
     (photos / "b.jpg").write_bytes((photos / "b.jpg").read_bytes()[:-200])
     assert "b.jpg: cannot read" in run("eval", photos, "-m", model).stderr
     (photos / "b.jpg").unlink()
-    assert "not whole" in run("eval", photos, "-m", model).stderr
+    assert "missing or damaged" in run("eval", photos, "-m", model).stderr
 
 
 def test_min_map_plots_and_worst_images(tmp_path):

@@ -45,7 +45,7 @@ def test_each_kind_of_mistake_is_named(kind, person, tmp_path):
         0,
         expected,
     )
-    assert ("not judged" in done.stderr) == (kind is None)
+    assert ("are not judged" in done.stderr) == (kind is None)
     if kind:
         assert suspects[0]["box"] == pytest.approx(boxes[-1][1:] if boxes else person, abs=0.1)
 

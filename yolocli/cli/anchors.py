@@ -15,8 +15,13 @@ if TYPE_CHECKING:
 
 @command(
     options.dataset(),
-    option("--count N", "Anchors to fit.", COUNT, "9, or the cfg's"),
-    option("--size N|WxH", "Network input size.", values.size, "416, or the cfg's"),
+    option("--count N", "Fit this many anchors.", COUNT, "9, or the cfg's"),
+    option(
+        "--size N|WxH",
+        "Use this input size for the network. Most models need multiples of 32.",
+        values.size,
+        "416, or the cfg's",
+    ),
     options.model("Fit for this model's heads, and compare with its anchors.", shown=""),
     options.RESIZE,
     options.SEED,

@@ -21,7 +21,12 @@ if TYPE_CHECKING:
 _EXAMPLES = 10
 _SUSPECTS = 20
 _RUNNING = options.detector(
-    option("--model-names names", "The model's .names or .data file.", FILE, "beside the model"),
+    option(
+        "--model-names names",
+        "Read the model's class names from this .names, .data or .yaml file.",
+        FILE,
+        "beside the model",
+    ),
     without=("model", "nms", "agnostic"),
 )
 

@@ -1,21 +1,18 @@
-import sys
 from typing import TYPE_CHECKING, Any
 
-import click
-
 import yolocli
-from yolocli.cli import options, terminal
+from yolocli.cli import options
 from yolocli.cli.command import command, option
 from yolocli.cli.process import settle_memory
-from yolocli.cli.values import COUNT, PATH_OR_DASH, one_of
+from yolocli.cli.values import COUNT, one_of
 
 if TYPE_CHECKING:
     from yolocli.inference.classifier import Classifier
 
 
 @command(
-    click.Argument(["sources"], metavar="SOURCE...", nargs=-1, required=True, type=PATH_OR_DASH),
-    options.model("A classifier's .cfg or .weights.", "$YOLOCLI_MODEL"),
+    options.SOURCES,
+    options.model("Use the classifier that has this .cfg or .weights file.", "$YOLOCLI_MODEL"),
     options.WEIGHTS,
     options.NAMES,
     options.SIZE,
@@ -24,7 +21,7 @@ if TYPE_CHECKING:
     *options.HARDWARE,
     option(
         "--format form",
-        "The results' form.",
+        "Write the results in this form.",
         one_of("table jsonl csv"),
         "by the suffix of -o; else table on a terminal; else jsonl",
     ),
@@ -51,6 +48,5 @@ def classify(
         return opened
 
     own = {name: arguments.pop(name) for name in ("null", "error_records", "force")}
-    target, form = options.records(output, form)
-    terminal.current().hides_bars |= "-" in sources and sys.stdin.isatty()  # The user is typing.
-    yolocli.classify_files(open_classifier, sources, target, format=form, **own)
+    records = options.image_records(sources, output, form)
+    yolocli.classify_files(open_classifier, sources, **records, **own)

@@ -1,12 +1,11 @@
 import re
-import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import yolocli
-from yolocli.cli import options, terminal
+from yolocli.cli import options
 from yolocli.cli.command import command, option
 from yolocli.cli.options import FORCE
 from yolocli.cli.values import FOLDER, PATH_OR_DASH, one_of
@@ -24,23 +23,29 @@ def _shard(text: str) -> tuple[int, int]:
 
 
 @command(
-    click.Argument(["sources"], metavar="SOURCE...", nargs=-1, required=True, type=PATH_OR_DASH),
+    options.SOURCES,
     options.detector(
         options.NAMES, options.THRESHOLD, options.CLASS_THRESHOLDS, options.CLASSES, options.RAY
     ),
     option(
         "--format form",
-        "The results' form.",
+        "Write the results in this form.",
         one_of(["table", "jsonl", "csv", *FOR_DETECTIONS]),
         "by the suffix of -o; else table on a terminal; else jsonl",
     ),
-    option("-o --output", "A file, or a folder for formats with a file per image.", PATH_OR_DASH),
+    option(
+        "-o --output",
+        "Write to this file, or to this folder if the format has a file for each image.",
+        PATH_OR_DASH,
+    ),
     options.DRAW,
     option("--crops FOLDER", "Save each detection as an image, in its class's folder.", FOLDER),
     options.BLUR,
     options.PLAIN,
-    option("--resume", "Go on with the output -o, if it has been begun."),
-    option("--shard I/N", "Take only part I of N, from 1/N to N/N.", _shard),
+    option("--resume", "Skip the images that the output of -o already has, and add the rest."),
+    option(
+        "--shard I/N", "Take only part I of N equal parts of the images, from 1/N to N/N.", _shard
+    ),
     *options.IN_SCRIPTS,
     FORCE,
 )
@@ -63,6 +68,5 @@ def detect(
         yolocli detect aerial/ --tile --shard 1/4 -o part-1.jsonl --resume
         find . -name '*.jpg' | yolocli detect - | jq .detections
     """
-    target, form = options.records(output, form)
-    terminal.current().hides_bars |= "-" in sources and sys.stdin.isatty()  # The user is typing.
-    yolocli.detect_files(open_detector, sources, target, format=form, **arguments)
+    records = options.image_records(sources, output, form)
+    yolocli.detect_files(open_detector, sources, **records, **arguments)

@@ -23,38 +23,53 @@ if TYPE_CHECKING:
     from yolocli.metrics.report import EvalReport, Rates
 
 _WEIGHTS = option(
-    "--weights", "A .weights file. Several are compared.", FILE, "beside the model", multiple=True
+    "--weights",
+    "Load the model's weights from this file. Repeat it to compare several.",
+    FILE,
+    "beside the model",
+    multiple=True,
 )
-_WORST = option("--worst N", "How many images --draw saves.", COUNT, default=20)
+_WORST = option("--worst N", "Have --draw save this many images.", COUNT, default=20)
 
 
 @command(
     options.dataset(names="--dataset-names"),
-    options.model("A name, or a .cfg, .weights or .onnx. Several are compared.", multiple=True),
+    options.model(
+        "Score this model: a name, or a .cfg, .weights or .onnx file. Repeat it to "
+        "compare several.",
+        multiple=True,
+    ),
     _WEIGHTS,
     options.detector(options.RAY, without=("model", "weights")),
     options.NAMES,
     options.CLASSES,
-    option("--threshold", "Keep scores above this.", fraction, "0.005; coco: 0.001"),
+    option(
+        "--threshold", "Keep only detections that score above this.", fraction, "0.005; coco: 0.001"
+    ),
     option(
         "--predictions",
-        "Score these saved detections. Several are compared.",
+        "Score these saved detections. Repeat it to compare several.",
         ANY_PATH,
         multiple=True,
     ),
     option(
         "--protocol",
-        "The rules of scoring.",
+        "Score by these rules.",
         one_of("voc07 voc coco darknet"),
         "voc07 for VOC, coco for COCO, else voc",
     ),
-    option("--iou", "The overlap that makes a hit.", fraction, default=0.5),
+    option(
+        "--iou",
+        "Count this overlap with a label as a hit. The coco protocol has its own.",
+        fraction,
+        default=0.5,
+    ),
     option("--min-map", "Exit with 1 if the mAP is below this.", fraction),
     option("--target-precision P", "Find the thresholds that give this precision.", fraction),
     option("--plots FOLDER", "Save the curves and the confusion matrix, with their data.", FOLDER),
     option("--draw FOLDER", "Save the worst images, with their mistakes.", FOLDER),
     _WORST,
-    option("--mistakes", "Save a row for each mistake, as CSV or JSONL.", FILE),
+    option("--mistakes", "Save a row for each mistake: as CSV to a .csv, or else as JSONL.", FILE),
     options.REPORT,
     REPORT_FORMAT,
     FORCE,

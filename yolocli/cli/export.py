@@ -14,26 +14,32 @@ if TYPE_CHECKING:
 
 
 @command(
-    options.model("A name, or a .cfg or .weights."),
+    options.model("Export this model: a name, or a .cfg or .weights file."),
     options.WEIGHTS,
     options.NAMES,
     options.SIZE,
     options.RESIZE,
-    option("-o --output", "The .onnx file.", FILE, "named after the weights and the precision"),
+    option(
+        "-o --output", "Write this .onnx file.", FILE, "named after the weights and the precision"
+    ),
     option(
         "--precision",
-        "fp16 is for a GPU, and int8 for a CPU.",
+        "Store the model in this precision. fp16 is for a GPU, and int8 for a CPU.",
         one_of("fp32 fp16 int8"),
         default="fp32",
     ),
     option(
         "--calibration IMAGES",
-        "Typical images, as for detect. int8 needs them; any precision is checked on them.",
+        "Check the file on up to 200 of these typical images. int8 needs them for its "
+        "calibration too.",
         PATH_OR_DASH,
         multiple=True,
     ),
-    option("--dynamic-batch", "Take any number of images at once, not one."),
-    option("--end-to-end", "Take an image of any size, and return its final boxes."),
+    option("--dynamic-batch", "Let the file take any number of images at once, not only one."),
+    option(
+        "--end-to-end",
+        "Put the resize and NMS into the file, so that it takes any image and returns final boxes.",
+    ),
     options.THRESHOLD,
     options.NMS,
     options.AGNOSTIC,

@@ -14,24 +14,36 @@ _STOPS = [getattr(signal, name, signal.SIGTERM) for name in ("SIGTERM", "SIGINT"
 
 
 @command(
-    options.model("A model, or NAME=MODEL. Give it again to serve several.", multiple=True),
+    options.model(
+        "Serve this detector or classifier, under its file's name or as NAME=MODEL. It "
+        "can be repeated.",
+        multiple=True,
+    ),
     options.HOST,
     option(
         "--port N", "Listen on this port. 0 takes any that is free.", options.PORTS, default=5000
     ),
     option(
-        "--key", "What clients must send. Other users can see a command line.", str, "$YOLOCLI_KEY"
+        "--key",
+        "Make clients send this key. The variable is safer, as other users can see a command line.",
+        str,
+        "$YOLOCLI_KEY",
     ),
-    option("--no-key", "Let anybody use it, even on another address than 127.0.0.1."),
-    option("--queue N", "How many images may wait.", click.IntRange(0), default=32),
-    option("--max-megabytes N", "The largest request.", float, default=32),
-    option("--max-megapixels N", "The largest image.", float, default=50),
+    option("--no-key", "Ask for no key, even if other machines can connect."),
+    option(
+        "--queue N",
+        "Let this many images wait, and refuse further ones.",
+        click.IntRange(0),
+        default=32,
+    ),
+    option("--max-megabytes N", "Refuse a request that is larger than this.", float, default=32),
+    option("--max-megapixels N", "Refuse an image that is larger than this.", float, default=50),
     *(each for each in options.MODEL_AND_SEARCH if each is not options.MODEL),
     options.NAMES,
     options.THRESHOLD,
     options.CLASS_THRESHOLDS,
     options.CLASSES,
-    option("--top N", "How many classes a classifier lists.", COUNT, default=5),
+    option("--top N", "Have a classifier list this many classes.", COUNT, default=5),
     *options.HOW_TO_RUN,
     *options.HARDWARE,
 )

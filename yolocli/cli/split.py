@@ -14,11 +14,13 @@ if TYPE_CHECKING:
 
 @command(
     options.dataset(),
-    option("--valid", "The share of images for validation.", fraction, default=0.2),
-    option("--test", "The share for a new test.txt.", fraction, "none"),
-    option("--by-folder", "Keep each folder's images on one side."),
+    option("--valid", "Put this share of the images into valid.txt.", fraction, default=0.2),
+    option("--test", "Put this share of all the images into a new test.txt.", fraction, "none"),
+    option(
+        "--by-folder", "Keep each folder's images in one split, such as those of one day or camera."
+    ),
     options.SEED,
-    option("-o --output", "The folder for the lists.", FOLDER, "the dataset's"),
+    option("-o --output", "Write the lists into this folder.", FOLDER, "the dataset's"),
     REPORT_FORMAT,
     FORCE,
     epilog=DATASET_HELP,

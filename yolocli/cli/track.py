@@ -12,9 +12,19 @@ from yolocli.cli.command import command, option
     options.FRAME_FORMAT,
     options.FRAME_OUTPUT,
     option("--online", "Do not look ahead. This gives what video --track gives."),
-    option("--fps N", "Frames a second, for detections that have no times.", float),
-    option("--frame-size WxH", "The pictures' size, for a det.txt.", values.size),
-    option("--threshold", "Only scores above this begin a track.", values.fraction, default=0.25),
+    option(
+        "--fps N",
+        "Take this many frames as one second. It replaces any times that the detections have.",
+        float,
+    ),
+    option(
+        "--frame-size WxH",
+        "Give the pictures' size, which a det.txt needs for regions in percent.",
+        values.size,
+    ),
+    option(
+        "--threshold", "Begin a track only for a score above this.", values.fraction, default=0.25
+    ),
     options.CLASSES,
     *options.TRACKING,
     options.FORCE,

@@ -18,34 +18,61 @@ if TYPE_CHECKING:
 
 @command(
     options.dataset(),
-    options.model("What to start from: a name, or a .cfg, .weights or .conv.N."),
+    options.model("Start from this model: a name, or a .cfg, .weights or .conv.N file."),
     options.WEIGHTS,
     options.SIZE,
     option(
         "--start-size N",
-        "Begin with this longer side, which is quicker, and grow.",
+        "Begin with pictures of this longer side, which is quicker, and grow to the full size.",
         COUNT,
         "on a CPU, about half",
     ),
     option(
-        "-o --output", "The model's folder, which gives it its name.", FOLDER, default="trained"
+        "-o --output",
+        "Write the model into this folder, and name its files after it.",
+        FOLDER,
+        default="trained",
     ),
-    option("--epochs N", "Passes over the images.", COUNT, "100, unless --minutes is given"),
-    option("--minutes N", "Fit the whole schedule into this time.", float),
-    option("--batch N", "Images in a step.", click.IntRange(2, 4096), "16; on a CPU, 4 to 16"),
-    option("--learning-rate X", "The highest.", float, "0.003 from the built-in model, else 0.001"),
-    option("--valid", "Hold out this share.", fraction, "the dataset's valid split, or 0.2"),
+    option(
+        "--epochs N",
+        "Pass over the images this many times.",
+        COUNT,
+        "100, unless --minutes is given",
+    ),
+    option(
+        "--minutes N",
+        "Fit the whole schedule into this time. With --epochs too, whichever ends first counts.",
+        float,
+    ),
+    option(
+        "--batch N",
+        "Learn from this many images in each step.",
+        click.IntRange(2, 4096),
+        "16; on a CPU, 4 to 16",
+    ),
+    option(
+        "--learning-rate X",
+        "Let the learning rate peak at this. With no starting weights, try 0.004.",
+        float,
+        "0.003 from the built-in model, else 0.001",
+    ),
+    option(
+        "--valid",
+        "Validate on this share of the images, even if there is a valid split.",
+        fraction,
+        "the dataset's valid split, or 0.2",
+    ),
     option(
         "--freeze N",
-        "Keep the first N layers as they are.",
+        "Keep the first N layers, and their batch norms, as they are.",
         click.IntRange(0),
         "17 from the built-in model, else 0",
     ),
-    option("--keep-anchors", "Keep the cfg's anchors."),
+    option("--keep-anchors", "Keep the cfg's anchors, and fit no new ones."),
     option("--seed N", options.SEED_HELP, options.SEEDS, "0"),
     option(
         "--precision",
-        "auto is 16 bits on a GPU, and on a CPU with bf16.",
+        "Compute in this precision. auto is 16 bits on a GPU, and on a CPU with AVX-512 BF16.",
         one_of("auto fp32 bf16 fp16"),
         default="auto",
     ),
@@ -69,7 +96,7 @@ def train(dataset: DatasetSource, form: str, **arguments: Any) -> None:
 
 
 def _print(report: TrainReport) -> None:
-    when = f"at epoch {report.best_epoch:.0f} of {report.epochs:.0f}"
+    when = f"at epoch {round(report.best_epoch, 1):g} of {round(report.epochs, 1):g}"
     rows = [("mAP", f"{report.map:.4f} ({report.protocol}), {when}"), ("chart", report.chart)]
     detect = ["yolocli", "detect", "IMAGE", "--model", report.best]
     if report.threshold is not None:

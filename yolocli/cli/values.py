@@ -8,7 +8,9 @@ from pathlib import Path
 import click
 from click.shell_completion import CompletionItem
 
+from yolocli.core.errors import UsageError
 from yolocli.core.sizes import Size
+from yolocli.engines.names import check_device
 
 FILE = click.Path(path_type=Path, dir_okay=False, readable=False)
 FOLDER = click.Path(path_type=Path, file_okay=False, readable=False)
@@ -43,10 +45,15 @@ def seconds(text: str) -> float:
     return round(sum(float(part) * 60.0**n for n, part in enumerate(reversed(text.split(":")))), 9)
 
 
-def device(text: str) -> str:
-    if not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,4})?", text.lower()):
-        raise click.BadParameter(f"{text!r} is not auto, cpu, cuda or cuda:N.")
-    return text.lower()
+def device(text: str, cuda_only: bool = False) -> str:
+    try:
+        return check_device(text.lower(), cuda_only)
+    except UsageError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def cuda_device(text: str) -> str:
+    return device(text, cuda_only=True)
 
 
 def class_list(

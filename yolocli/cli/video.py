@@ -8,7 +8,7 @@ import yolocli
 from yolocli.cli import options, terminal
 from yolocli.cli.command import command, option
 from yolocli.cli.options import FORCE
-from yolocli.cli.values import ANY_PATH, COUNT, FILE, FOLDER, PATH_OR_DASH, one_of, seconds
+from yolocli.cli.values import ANY_PATH, COUNT, FILE, FOLDER, one_of, seconds
 from yolocli.datasets.formats import FOR_FRAMES
 
 if TYPE_CHECKING:
@@ -16,42 +16,71 @@ if TYPE_CHECKING:
 
 
 @command(
-    click.Argument(["sources"], metavar="SOURCE...", nargs=-1, required=True, type=PATH_OR_DASH),
+    options.SOURCES,
     options.detector(options.NAMES, options.THRESHOLD, options.CLASS_THRESHOLDS, options.CLASSES),
     options.FRAME_FORMAT,
     options.FRAME_OUTPUT,
-    option("--track", "Give each object a track_id. Lines, zones and the like imply it."),
+    option(
+        "--track",
+        "Give each object a track_id. --line, --zone, --events, --by-class, --crops and "
+        "--clips imply this.",
+    ),
     *options.TRACKING,
-    option("--grid", "Only save a frame with a grid, to place lines and zones by.", FILE),
+    option(
+        "--grid",
+        "Save one frame with a grid of coordinates and your regions on it, and do nothing else.",
+        FILE,
+    ),
     option(
         "--draw FILE",
-        "Save the annotated video: .mp4, .mov, .mkv or .avi. For several, a folder.",
+        "Save the annotated video as .mp4, .mov, .mkv or .avi. For several videos, give a folder.",
         ANY_PATH,
     ),
     option("--segment TIME", "Cut that video into numbered files of this length.", seconds),
-    option("--show", "Watch it in ffplay or mpv."),
-    option("--mjpeg-port N", "Watch it in a browser, on this port.", options.PORTS),
+    option("--show", "Show the video in ffplay or mpv. Closing the window ends the run."),
+    option(
+        "--mjpeg-port N", "Stream the annotated frames to browsers, on this port.", options.PORTS
+    ),
     option("--json-port N", "Stream the records over HTTP, on this port.", options.PORTS),
     options.HOST,
     option("--crops FOLDER", "Save the best picture of each track.", FOLDER),
-    option("--clips FOLDER", "Save the stretches in which something happens.", FOLDER),
-    option("--clip-margin TIME", "Keep this much before and after.", seconds, default="2"),
+    option("--clips FOLDER", "Save a clip of each stretch in which something happens.", FOLDER),
+    option(
+        "--clip-margin TIME",
+        "Begin and end each clip with this many seconds more, up to 60.",
+        seconds,
+        default="2",
+    ),
     options.BLUR,
     options.PLAIN,
     option("--skip-still", "Run the model only when the picture has changed."),
-    option("--start TIME", "Begin here: 90 or 1:30.", seconds, default="0"),
-    option("--end TIME", "Stop here.", seconds),
+    option("--start TIME", "Begin at this time, such as 90 or 1:30.", seconds, default="0"),
+    option("--end TIME", "Stop just before this time.", seconds),
     option("--every N", "Take only each Nth frame.", COUNT, default=1),
-    option("--save-frames FOLDER", "Save the frames with detections, and their labels.", FOLDER),
+    option(
+        "--save-frames FOLDER",
+        "Save each frame that has detections as a JPEG, with its labels.",
+        FOLDER,
+    ),
     option(
         "--save-format",
-        "The format of those labels.",
+        "Write those labels in this format.",
         one_of(FOR_FRAMES),
         default="darknet",
     ),
-    option("--timeout TIME", "Count a stream as stalled after this long.", seconds, default="10"),
-    option("--retries N", "Reconnections in a row, at most.", click.IntRange(0), default=10),
-    option("--resume", "Go on with the output -o, after the last video that was finished."),
+    option(
+        "--timeout TIME",
+        "Reconnect to a stream that has sent nothing for this many seconds.",
+        seconds,
+        default="10",
+    ),
+    option(
+        "--retries N",
+        "Give up after this many reconnections in a row.",
+        click.IntRange(0),
+        default=10,
+    ),
+    option("--resume", "Skip the videos that the output of -o already has, and add the rest."),
     FORCE,
 )
 def video(

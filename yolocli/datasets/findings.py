@@ -127,7 +127,9 @@ def report(
         )
     for kind in fatal:
         if kind in groups:
-            raise YoloError(f"the dataset is not whole. {summary(groups[kind])}")
+            raise YoloError(
+                f"some files of the dataset are missing or damaged. {summary(groups[kind])}"
+            )
     for group in groups.values():
         if news := [finding for finding in group if finding not in told]:
             warn(summary(news))

@@ -130,7 +130,8 @@ def open_plain(model: Model, request: Request) -> tuple[Way, Engine]:
     for way in plain_ways(model, request):
         if reason and way.device == "cpu":
             warn(
-                f"using the CPU (--device cpu hides this), though there is an NVIDIA card: {reason}"
+                "using the CPU, because the NVIDIA card cannot be used (--device cpu hides this): "
+                f"{reason}"
             )
         try:
             return way, way.open(model, request.threads, request.batch)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from yolocli.compiler.ort import ON_HOST, Session, onnxruntime, open_session, session_options
 from yolocli.core.errors import YoloError
+from yolocli.engines.names import check_device
 
 CUDA = "CUDAExecutionProvider"
 _INSTALL = "Install the cuda extra (driver 580 or later) or the cuda12 extra; see docs/gpu.md."
@@ -22,10 +23,8 @@ class CudaError(YoloError):
 
 def cuda_index(device: str) -> int | None:
     """Return the GPU that `device` asks for, or None for `auto` and `cpu`."""
-    match = re.fullmatch(r"auto|cpu|(cuda)(?::([0-9]{1,4}))?", str(device))
-    if not match:
-        raise YoloError(f"the device must be auto, cpu, cuda or cuda:N, not {device!r}.")
-    return int(match[2] or 0) if match[1] else None
+    kind, _, number = check_device(device, cuda_only=True).partition(":")
+    return int(number or 0) if kind == "cuda" else None
 
 
 def why_torch_has_no_gpu(built_for: str | None) -> str:

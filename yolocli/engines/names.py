@@ -5,8 +5,10 @@ import re
 from yolocli.core.errors import UsageError
 
 
-def check_device(name: str) -> str:
-    if not re.fullmatch(r"auto|cpu|mps|(cuda|intel)(:[0-9]{1,4})?", str(name)):
-        known = "auto, cpu, cuda, cuda:N, mps, intel or intel:N"
-        raise UsageError(f"the device must be {known}, not {name!r}.")
+def check_device(name: str, cuda_only: bool = False) -> str:
+    known = ["auto", "cpu", "cuda", "cuda:N", *(() if cuda_only else ("mps", "intel", "intel:N"))]
+    if re.sub(r":[0-9]{1,4}\Z", ":N", str(name)) not in known or str(name).endswith(":N"):
+        raise UsageError(
+            f"the device must be {', '.join(known[:-1])} or {known[-1]}, not {name!r}."
+        )
     return name

@@ -108,7 +108,10 @@ def _suspects(
     known, numbers = set(new_ids), np.array(new_ids)
     counts = enumerate(dataset.box_counts())
     if unknown := [dataset.names[n] for n, count in counts if count and n not in known]:
-        warn(f"not judged, as the model lacks them ({len(unknown)}): {some(unknown, 10)}.")
+        warn(
+            f"these classes are not judged, because the model lacks them "
+            f"({len(unknown)}): {some(unknown, 10)}."
+        )
     # An image whose label file cannot be read would seem to lack all its labels.
     broken = {each.file for each in dataset.findings if each.kind == "invalid"}
     images = [image for image in images if image.where not in broken]

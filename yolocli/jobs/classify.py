@@ -1,6 +1,5 @@
 """Classifying image files, and writing the records."""
 
-import json
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -11,17 +10,16 @@ from itertools import chain
 from yolocli.core.errors import StrPath, YoloError, check_choice
 from yolocli.core.observer import counting, failure
 from yolocli.core.report import Report
-from yolocli.core.text import columns, csv_line, defused, format_row, printable
-from yolocli.inference.classifier import Classification, Classifier
+from yolocli.inference.classifier import Classifier
 from yolocli.jobs.sinks.records import (
     FORMATS,
     Output,
     check_error_records,
-    error_record,
+    class_layout,
     file_and_stream,
+    record_writer,
     records_format,
 )
-from yolocli.storage.growing import GrowingFile
 from yolocli.storage.outputs import check_outputs
 from yolocli.storage.sources import STDIN, Source, list_images, settled
 from yolocli.storage.writer import claim_file
@@ -76,12 +74,8 @@ def classify_files(
             classifier = Classifier(classifier)
         ready = (classifier() if callable(classifier) else classifier).for_job(sample)
         check_outputs([path] if path else [], lambda: ready.model.inputs, force=True)
-        write = (
-            stack.enter_context(closing(GrowingFile(claim, 0))).add
-            if claim
-            else stream and stream.write
-        )
-        heading, render = _layout(form, ready.names)
+        target, layout = claim or stream, class_layout(form, ready.names)
+        write = stack.enter_context(record_writer(layout, target)) if target else None
         listed = (
             each.path if isinstance(each, Source) else each
             for each in list_images(given, null=null, awaited=error_records)
@@ -93,34 +87,9 @@ def classify_files(
             if isinstance(outcome, YoloError):
                 failure(outcome)
                 failures += 1
-                if write and error_records:
-                    write(error_record(outcome).encode())
             else:
-                if write:
-                    write(
-                        (heading * (not images) + render(outcome)).encode(
-                            "utf-8", "surrogateescape"
-                        )
-                    )
                 images += 1
+            if write and (error_records or not isinstance(outcome, YoloError)):
+                write(outcome)
             progress.advance()
     return ClassifyReport(images, failures)
-
-
-def _layout(form: str, names: Iterable[str]) -> tuple[str, Callable[[Classification], str]]:
-    """Return the heading, and the function that gives an image's lines."""
-    if form == "jsonl":
-        return "", lambda result: json.dumps(result.to_dict()) + "\n"
-    if form == "csv":
-        return "path,class_id,name,score\n", lambda result: "".join(
-            csv_line((defused(result.path or "", "./"), n, defused(name, "'"), f"{score:.6f}"))
-            for n, name, score in result.classes
-        )
-    widths = min(max(5, *(columns(printable(name)) for name in names)), 24), 5, 0
-
-    def row(*cells: str) -> str:
-        return format_row(map(printable, cells), widths, "<><")
-
-    return row("class", "score", "image"), lambda result: "".join(
-        row(name, f"{score:.3f}", result.path or "") for _, name, score in result.classes
-    )

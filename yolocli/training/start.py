@@ -89,8 +89,8 @@ class _Rows(NamedTuple):
     def of(cls, head: Head, outputs: int, classes: int) -> _Rows:
         rows, slots = np.arange(outputs), head.outputs_per_class
         if isinstance(head, Detection):
-            own, confidence, boxes = np.split(rows, [slots * classes, slots * (classes + head.num)])
-            return cls(np.column_stack([boxes.reshape(-1, 4), confidence]), own.reshape(slots, -1))
+            own, confidence, boxes = head.parts(rows)
+            return cls(np.column_stack([boxes.reshape(-1, 4), confidence.ravel()]), own)
         return cls(*np.split(rows.reshape(slots, -1), [-classes], axis=1))
 
 

@@ -77,7 +77,8 @@ def split_dataset(
     present = list(map(set, ids.values()))
     if lacking := sorted(set.union(*present) - set.intersection(*present)):
         where = "in every split" if test else "on both sides"
-        warn(f"too rare to be {where}: {some([dataset.names[n] for n in lacking], 20)}.")
+        rare = some([dataset.names[n] for n in lacking], 20)
+        warn(f"these classes are too rare to be {where}: {rare}.")
     return SplitReport(
         *(
             Side(str(file), len(sides[n]), len(ids[n]), len(set(ids[n])))
@@ -105,7 +106,7 @@ def _divide(
     dealt = [replace(i, splits=(homes[n],) if n in homes else ()) for n, i in enumerate(images)]
     if leaks := sum(each.kind == "leak" for each in review(replace(kin, images=dealt))[1]):
         warn(
-            f"the pictures are too alike to part them all: {counted(leaks, 'held-out image')} "
+            f"the pictures are too alike to be kept apart: {counted(leaks, 'held-out image')} "
             "will score too well. Add pictures from other scenes or times."
         )
     sides: dict[str, list[LabeledImage]] = {}

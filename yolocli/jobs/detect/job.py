@@ -23,6 +23,7 @@ from yolocli.jobs.sinks.records import (
     FORMATS,
     Output,
     check_error_records,
+    detection_layout,
     file_and_stream,
     record_writer,
     records_format,
@@ -198,7 +199,7 @@ def _writing(
         yield lambda task, result: None, lambda error: None
         return
     if plan.format_name in FORMATS:
-        with record_writer(plan.format_name, names, output, kept) as write_record:
+        with record_writer(detection_layout(plan.format_name, names), output, kept) as write_record:
             yield lambda _, result: write_record(result), write_record
         return
     from yolocli.jobs.sinks.labels import file_writer

@@ -224,10 +224,13 @@ def _unmatched(
     counts = zip(dataset.names, dataset.box_counts(), strict=True)
     unknown = [name for name, count in counts if count and name not in known]
     if foreign and not restricted:
-        warn(f"not scored, as the dataset lacks them ({len(foreign)}): {some(foreign, 10)}.")
+        warn(
+            f"these classes are not scored, because the dataset lacks them "
+            f"({len(foreign)}): {some(foreign, 10)}."
+        )
     if unknown:
         warn(
-            f"scored as 0, as the detections have no such class ({len(unknown)}): "
+            f"these classes score 0, because the detections lack them ({len(unknown)}): "
             f"{some(unknown, 10)}. --classes leaves them out."
         )
     return {"model": foreign, "dataset": unknown}

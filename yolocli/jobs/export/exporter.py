@@ -68,7 +68,7 @@ class Exporter:
                 network, self.weights, described.feed, tensors, fitting, self.threads
             )
         facts = metadata(replace(described, precision=precision))
-        problem = "has no layer to compute so"
+        problem = "has no layer that can use that precision"
         for reduction in reductions(network, precision, ranges):
             graph = lowering("export", network, self.weights, reduction, path)
             output = network.predictions()

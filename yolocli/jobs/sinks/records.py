@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from io import Writer
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Protocol, cast
 
 from yolocli.core.errors import StrPath, UsageError, YoloError, warn
 from yolocli.core.result import Result
@@ -16,27 +16,34 @@ from yolocli.storage.sources import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from yolocli.storage.writer import Claim
 
 if TYPE_CHECKING:
+    from yolocli.inference.classifier import Classification
     from yolocli.tracking.tracker import TrackedResult
 
 # Where records go: a file, a binary stream, or nowhere.
 type Output = StrPath | Writer[bytes] | None
 
 
-class Jsonl:
-    def __init__(self, names: Sequence[str]) -> None:
-        pass
+class Layout[R](Protocol):
+    def header(self, first: R | None) -> str:
+        """`first` is the first result, unless the file is begun before there is one."""
 
-    def header(self, fields: Iterable[str], tracked: bool = False) -> str:
+    def format(self, result: R) -> str: ...
+
+
+class Jsonl:
+    def header(self, first: object) -> str:
         return ""
 
-    def format(self, result: Result) -> str:
+    def format(self, result: Result | Classification) -> str:
         return json.dumps(result.to_dict()) + "\n"
 
 
-class Csv(Jsonl):
+class Csv:
     """A row for each detection, and one with empty fields for an image that has none."""
 
-    def header(self, fields: Iterable[str], tracked: bool = False) -> str:
+    def header(self, first: Result | None) -> str:
+        fields = first.heading() if first else ("path", "width", "height")
+        tracked = first is not None and first.boxes.track_id is not None
         return f"{','.join(fields)},class_id,name,score,x1,y1,x2,y2{',track_id' * tracked}\n"
 
     def format(self, result: Result) -> str:
@@ -56,8 +63,11 @@ class Csv(Jsonl):
         return "".join(csv_line((*heading.values(), *row[:cells])) for row in rows or [("",) * 8])
 
 
-class Mot(Jsonl):
+class Mot:
     """MOTChallenge's rows, which hold the tracks' own boxes."""
+
+    def header(self, first: object) -> str:
+        return ""
 
     def format(self, result: Result) -> str:
         tracks = cast("TrackedResult", result).tracks
@@ -72,14 +82,13 @@ class Mot(Jsonl):
         )
 
 
-class Table(Jsonl):
+class Table:
     """Rows stream, so the path, whose width is not known ahead, goes last."""
 
     def __init__(self, names: Sequence[str]) -> None:
-        longest = max(columns(printable(name)) for name in names)
-        self._widths = (min(max(longest, 9), 24), 5, 5, 5, 5, 5, 0)
+        self._widths = (_name_width([*names, "(nothing)"]), 5, 5, 5, 5, 5, 0)
 
-    def header(self, fields: Iterable[str], tracked: bool = False) -> str:
+    def header(self, first: object) -> str:
         return self._row("class", "score", "x1", "y1", "x2", "y2", "image")
 
     def format(self, result: Result) -> str:
@@ -94,7 +103,50 @@ class Table(Jsonl):
         return format_row(map(printable, cells), self._widths, "<>>>>><")
 
 
-FORMATS = {"table": Table, "jsonl": Jsonl, "csv": Csv}
+class ClassCsv:
+    """A row for each class that a classifier lists."""
+
+    def header(self, first: object) -> str:
+        return "path,class_id,name,score\n"
+
+    def format(self, result: Classification) -> str:
+        path = defused(result.path or "", "./")
+        return "".join(
+            csv_line((path, number, defused(name, "'"), f"{score:.6f}"))
+            for number, name, score in result.classes
+        )
+
+
+class ClassTable:
+    def __init__(self, names: Sequence[str]) -> None:
+        self._widths = _name_width([*names, "class"]), 5, 0
+
+    def header(self, first: object) -> str:
+        return self._row("class", "score", "image")
+
+    def format(self, result: Classification) -> str:
+        path = result.path or ""
+        return "".join(self._row(name, f"{score:.3f}", path) for _, name, score in result.classes)
+
+    def _row(self, *cells: str) -> str:
+        return format_row(map(printable, cells), self._widths, "<><")
+
+
+def _name_width(names: Iterable[str]) -> int:
+    return min(max(columns(printable(name)) for name in names), 24)
+
+
+FORMATS = "table", "jsonl", "csv"
+
+
+def detection_layout(form: str, names: Sequence[str] = ()) -> Layout[Result]:
+    plain: dict[str, Layout[Result]] = {"jsonl": Jsonl(), "csv": Csv(), "mot": Mot()}
+    return plain.get(form) or Table(names)
+
+
+def class_layout(form: str, names: Sequence[str]) -> Layout[Classification]:
+    plain: dict[str, Layout[Classification]] = {"jsonl": Jsonl(), "csv": ClassCsv()}
+    return plain.get(form) or ClassTable(names)
 
 
 def file_and_stream(output: Output) -> tuple[Path | None, Writer[bytes] | None]:
@@ -116,22 +168,15 @@ def check_error_records(wanted: bool, format_name: str) -> None:
         raise UsageError("--error-records is for --format jsonl.")
 
 
-def error_record(error: YoloError) -> str:
-    return json.dumps({"path": str(error.where), "error": error.problem}) + "\n"
-
-
 @contextmanager
-def record_writer(
-    format_name: str,
-    names: Sequence[str],
-    output: Claim | Writer[bytes],
-    kept: int | None = None,
-) -> Iterator[Callable[[Result | YoloError], None]]:
-    """Yield a function that writes a result to `output` at once.
+def record_writer[R](
+    layout: Layout[R], output: Claim | Writer[bytes], kept: int | None = None
+) -> Iterator[Callable[[R | YoloError], None]]:
+    """Yield a function that writes a result, or an error's record, to `output` at once.
 
     With `kept`, a file is opened at once, and that many of its bytes stay.
     """
-    layout, started = (FORMATS | {"mot": Mot})[format_name](names), kept is not None
+    started = kept is not None
     with ExitStack() as stack:
         write: Callable[[bytes], object]
         if isinstance(output, Claim):
@@ -139,18 +184,15 @@ def record_writer(
         else:
             write = output.write
         if started:
-            write(b"" if kept else layout.header(("path", "width", "height")).encode())
+            write(b"" if kept else layout.header(None).encode())
 
-        def write_record(result: Result | YoloError) -> None:
+        def write_record(result: R | YoloError) -> None:
             nonlocal started
             if isinstance(result, YoloError):
-                write(error_record(result).encode())
-                return
-            tracked = result.boxes.track_id is not None
-            text = ("" if started else layout.header(result.heading(), tracked)) + layout.format(
-                result
-            )
+                text = json.dumps({"path": str(result.where), "error": result.problem}) + "\n"
+            else:
+                text = ("" if started else layout.header(result)) + layout.format(result)
+                started = True
             write(text.encode("utf-8", "surrogateescape"))
-            started = True
 
         yield write_record

@@ -13,7 +13,13 @@ from yolocli.core.observer import Progress, note
 from yolocli.core.result import Result
 from yolocli.core.text import csv_line, defused
 from yolocli.jobs.sinks.job_files import forget_settings
-from yolocli.jobs.sinks.records import Output, file_and_stream, record_writer, records_format
+from yolocli.jobs.sinks.records import (
+    Output,
+    detection_layout,
+    file_and_stream,
+    record_writer,
+    records_format,
+)
 from yolocli.jobs.sinks.tally import Tally, class_table, region_tables
 from yolocli.storage.growing import GrowingFile
 from yolocli.storage.writer import Claim
@@ -75,7 +81,7 @@ class Timeline:
             records.before_publishing = partial(forget_settings, records.path)
         target = records or (None if where.streams_events else where.stream)
         if target and where.format not in _SUMMARIES:
-            writer = record_writer(where.format, (), target, kept.records or None)
+            writer = record_writer(detection_layout(where.format), target, kept.records or None)
             self._write_record = stack.enter_context(writer)
         if events:
             self._write_events = stack.enter_context(closing(GrowingFile(events, kept.events))).add

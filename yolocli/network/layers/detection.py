@@ -1,5 +1,6 @@
 """The head of YOLOv1."""
 
+from yolocli.core.boxes import Array
 from yolocli.network.layers.base import Node, keys
 from yolocli.network.layers.head import Head, centres, require_inputs
 from yolocli.network.tensor import Tensor, concat
@@ -29,12 +30,15 @@ class Detection(Head):
         reason = f"{self.side}x{self.side} cells x ({self.classes} classes + 5 x {self.num} boxes)"
         require_inputs(at, x.size, self.side**2 * (self.classes + 5 * self.num), "output", reason)
 
-    def parts(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Return each cell's classes, each box's confidence, and each box's four values."""
+    def parts[T: (Tensor, Array)](self, x: T) -> tuple[T, T, T]:
+        """Return each cell's classes, each box's confidence, and each box's four values.
+
+        The length of `x` says how many classes there are.
+        """
         cells, flat = self.side**2, x.reshape(x.size)
-        first, second = cells * self.classes, cells * (self.classes + self.num)
+        first, second = x.size - 5 * cells * self.num, x.size - 4 * cells * self.num
         return (
-            flat[:first].reshape(cells, self.classes),
+            flat[:first].reshape(cells, first // cells),
             flat[first:second].reshape(cells, self.num),
             flat[second:].reshape(cells, self.num, 4),
         )
