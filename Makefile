@@ -7,7 +7,7 @@ PEERS := $(VENV)/peers
 # The tests start yolocli hundreds of times, so its bytecode should be kept.
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest
 
-.PHONY: demo install test test-slow test-cuda cuda lint bench bench-detect bench-inputs bench-video bench-track bench-convert bench-check bench-eval bench-train bench-pipelines bench-serve
+.PHONY: demo install test test-slow test-cuda cuda lint reference bench bench-detect bench-inputs bench-video bench-track bench-convert bench-check bench-eval bench-train bench-pipelines bench-serve
 
 demo: install ## Detect on the sample photographs, and draw the boxes into demo/.
 	$(BIN)/yolocli detect samples --draw demo --force
@@ -33,6 +33,9 @@ lint: $(VENV)/.installed-dev $(VENV)/.installed-extras
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+reference: $(VENV)/.installed-dev ## Write the command and Python references again.
+	$(BIN)/python scripts/write_reference.py
 
 # VOC is a devkit folder, and DARKNET a compiled AlexeyAB darknet to compare with.
 bench: bench-detect bench-inputs bench-video bench-track bench-convert bench-check bench-eval bench-train bench-pipelines bench-serve

@@ -5,7 +5,16 @@ import os
 import tempfile
 from pathlib import Path
 
-from harness import YOLOCLI, Command, in_turn, measure, print_header, print_row, spread
+from harness import (
+    YOLOCLI,
+    Command,
+    darknet_dataset,
+    in_turn,
+    measure,
+    print_header,
+    print_row,
+    spread,
+)
 
 
 def main() -> None:
@@ -22,9 +31,7 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["YOLOCLI_CACHE"] = f"{scratch}/cache"
-        data, names = Path(scratch, "labels", "obj.data"), cfg.with_suffix(".names")
-        convert = [YOLOCLI, "convert", voc, "--to", "darknet", "--drop-difficult"]
-        measure([*convert, "--names", names, "-o", data.parent])
+        data = darknet_dataset(voc, cfg.with_suffix(".names"), Path(scratch, "labels"))
         measure([YOLOCLI, "detect", next(voc.glob("JPEGImages/*")), "-m", cfg])
         runs: dict[str, Command] = {
             f"eval --protocol {protocol}": [

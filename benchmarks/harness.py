@@ -112,6 +112,17 @@ def linked_images(source: Path | list[Path], count: int, folder: Path) -> Path:
     return folder
 
 
+def darknet_dataset(voc: Path, names: Path, folder: Path, count: int | None = None) -> Path:
+    """Convert a devkit folder, and return a .data file that lists its first images for any use."""
+    convert = [YOLOCLI, "convert", voc, "--to", "darknet", "--drop-difficult"]
+    measure([*convert, "--names", names, "-o", folder])
+    listed, data = folder / "all.txt", folder / "all.data"
+    listed.write_text("".join(f"{path}\n" for path in sorted(folder.glob("obj/*.jpg"))[:count]))
+    lines = f"train={listed}", f"valid={listed}", f"names={names.absolute()}", f"backup={folder}"
+    data.write_text("\n".join(("classes=20", *lines)))
+    return data
+
+
 def model_files(name: str, data: Path, scratch: Path) -> tuple[Path, Path]:
     """Return the cfg and weights of a trained model, or of a stock one with seeded weights."""
     if name == BUILT_IN:

@@ -6,13 +6,22 @@ import tempfile
 import time
 from pathlib import Path
 
-from harness import YOLOCLI, Command, in_turn, measure, print_header, print_row, spread
+from harness import (
+    YOLOCLI,
+    Command,
+    darknet_dataset,
+    in_turn,
+    measure,
+    print_header,
+    print_row,
+    spread,
+)
 
 from yolocli import read_dataset
 from yolocli.cli.process import settle_memory
 from yolocli.core.cores import usable_cores
 from yolocli.core.memory import reusing_tensors
-from yolocli.models.catalog import CATALOG
+from yolocli.models.catalog import CATALOG, CFG_FOLDER
 from yolocli.network.graph import read_network
 
 BATCH, IMAGES = 16, 64  # A fifth of 80 images is held out.
@@ -50,9 +59,9 @@ def overhead(cfg: Path, data: Path) -> float:
 
 def darknet_run(darknet: Path, data: Path, cfg: Path, steps: int) -> Command:
     text = re.sub(r"(?m)^(batch|subdivisions|max_batches) *=.*\n", "", cfg.read_text())
-    copy = data / f"{steps}.cfg"
+    copy = data.with_name(f"{steps}.cfg")
     copy.write_text(text.replace("[net]", f"[net]\nbatch={BATCH}\nmax_batches={steps}"))
-    return [darknet, "detector", "train", data / "obj.data", copy, "-dont_show"]
+    return [darknet, "detector", "train", data, copy, "-dont_show"]
 
 
 def main() -> None:
@@ -63,15 +72,14 @@ def main() -> None:
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as scratch:
-        data, out = Path(scratch, "data"), Path(scratch, "run")
-        measure([YOLOCLI, "convert", options.data / "voc-sample", "--to", "darknet", "-o", data])
-        images = (data / "train.txt").read_text().splitlines(keepends=True)
-        (data / "train.txt").write_text("".join(images[: IMAGES * 5 // 4]))
+        voc, names = options.data / "voc-sample", CFG_FOLDER / "voc.names"
+        data = darknet_dataset(voc, names, Path(scratch, "data"), IMAGES * 5 // 4)
+        listed, out = data.with_suffix(".txt"), Path(scratch, "run")
         print_header("Model", "yolocli, images/s", "Darknet", "Ratio", "Loading and loss")
         # Each has enough epochs for a few seconds more than a run of one.
         models = {options.data / "models/yolo-fastest-voc.cfg": 9, CATALOG["yolov4-tiny"].cfg: 2}
         for cfg, epochs in models.items():
-            train = [YOLOCLI, "train", data / "obj.data", "-m", cfg, "-o", out, "--force"]
+            train = [YOLOCLI, "train", listed, "-m", cfg, "-o", out, "--force"]
             train += ["--valid", 0.2, "--device", "cpu", "--batch", BATCH, "--epochs"]
             commands: list[Command] = [[*train, 1], [*train, epochs]]
             measure(commands[0])
@@ -82,7 +90,7 @@ def main() -> None:
             if peer:
                 theirs = BATCH / (peer[1] - peer[0])
                 versus = [spread(theirs), spread(ours / theirs, 1, "x")]
-            print_row(cfg.stem, spread(ours), *versus, f"{overhead(out / 'run.cfg', data):.0%}")
+            print_row(cfg.stem, spread(ours), *versus, f"{overhead(out / 'run.cfg', listed):.0%}")
 
 
 if __name__ == "__main__":

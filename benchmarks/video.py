@@ -30,7 +30,7 @@ from harness import (
 
 from yolocli.models.catalog import CATALOG
 
-FRAMES, RATE = 250, 25
+FRAMES, RATE = 100, 25
 
 
 def encode(source: Path, target: Path, size: tuple[int, int], frames: int) -> Path:
@@ -100,9 +100,9 @@ def live_delays(command: Command, clip: Path, seconds: float) -> list[tuple[floa
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", required=True, help="a Python that has OpenCV 4")
-    parser.add_argument("--clip", type=Path, required=True, help="a video of 300 frames or more")
+    parser.add_argument("--clip", type=Path, required=True, help="a video of 150 frames or more")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--live-minutes", type=int, default=3)
+    parser.add_argument("--live-minutes", type=int, default=2)
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as scratch:

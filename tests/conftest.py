@@ -29,7 +29,10 @@ def pytest_collection_modifyitems(config, items):
 
 def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    if os.environ.get("YOLOCLI_TEST_NO_SKIPS") and reporter.stats.get("skipped"):
+    skipped = reporter.stats.get("skipped", [])
+    if os.environ.get("YOLOCLI_TEST_DATA") == "none":  # This machine is known to lack it.
+        skipped = [each for each in skipped if "public test data" not in str(each.longrepr)]
+    if os.environ.get("YOLOCLI_TEST_NO_SKIPS") and skipped:
         reporter.write_line("\nTests were skipped, and YOLOCLI_TEST_NO_SKIPS forbids that.")
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
@@ -51,7 +54,7 @@ def isolated(monkeypatch, tmp_path_factory):
 @pytest.fixture(scope="session")
 def shared():
     if not SHARED.is_dir():
-        pytest.skip(f"needs the public test data in {SHARED}; see docs/development.md")
+        pytest.skip(f"needs the public test data in {SHARED}; see CONTRIBUTING.md")
     return SHARED
 
 

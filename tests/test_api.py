@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from clips import make_clip
-from helpers import ROOT, contents, records
-from labelsets import CAT, DOG, IMAGE, make, run, write_stand_in, xml
+from helpers import contents, records
+from labelsets import CAT, DOG, IMAGE, make, run, xml
 
 import yolocli
 from yolocli.cli.main import cli
@@ -159,25 +159,6 @@ def test_detect_video_yields_the_commands_records_and_sets_no_handler(model, tmp
     monkeypatch.delattr(signal, "signal")
     assert [frame.to_dict() for frame in yolocli.detect_video(detector, clip, every=2)] == expected
     assert yolocli.process_video(detector, clip, every=2).frames == len(expected)
-
-
-def test_every_public_name_has_a_docstring_and_is_in_the_manual():
-    manual = (ROOT / "docs/python.md").read_text(encoding="utf-8")
-    for name in set(yolocli.__all__) - {"__version__"}:
-        assert getattr(yolocli, name).__doc__ and name in manual, name
-
-
-@pytest.mark.slow
-def test_the_tutorial_runs_from_python(tmp_path, monkeypatch):
-    pytest.importorskip("torch", reason="needs the train extra")
-    monkeypatch.chdir(tmp_path)
-    write_stand_in(tmp_path / "BCCD_Dataset" / "BCCD")
-    code = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8").split("```python")[1]
-    exec(code.partition("```")[0].replace("minutes=8", "epochs=1, size=64"), made := {})
-    assert (made["problems"].faults, made["scores"].images) == (1, 4)
-    for file in "anchors.png", "counter/history.png", "report/precision-recall.png", "counter.onnx":
-        assert (tmp_path / file).stat().st_size > 1000
-    assert len(records((tmp_path / "cells.jsonl").read_text())) == 4
 
 
 @pytest.mark.parametrize("classes", ["dog", 1, "1", ["dog"], [1]])

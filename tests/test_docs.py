@@ -1,24 +1,25 @@
-"""The docs' commands work, and their links lead somewhere."""
+"""The docs' commands work and print what is shown, and their links lead somewhere."""
 
 import os
 import re
 import shlex
 import shutil
-import subprocess
-import sys
-from pathlib import Path
+import socket
 
+import guides
 import numpy as np
 import pytest
+import write_reference
 from clips import make_clip
+from helpers import ROOT
 from labelsets import write_stand_in
 from PIL import Image
 
+from yolocli import __version__
 from yolocli.cli.darknet.arguments import parse
 from yolocli.cli.main import cli
 
-ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 
 
 def shell_blocks(page):
@@ -26,53 +27,43 @@ def shell_blocks(page):
     return [block.splitlines() for block in re.findall(r"```sh\n(.*?)```", text, re.DOTALL)]
 
 
-@pytest.mark.slow
-def test_the_tutorial_runs(tmp_path):
-    """Everything after the downloads runs as written, but for a shorter training."""
-    pytest.importorskip("torch", reason="needs the train extra")
+@pytest.fixture
+def clone(tmp_path):
+    """A folder with the parts of a clone that the guides use."""
     if not shutil.which("jq"):
         pytest.skip("needs jq")
-    write_stand_in(tmp_path / "BCCD_Dataset" / "BCCD")
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    for line in (line for block in shell_blocks(ROOT / "docs/tutorial.md")[1:] for line in block):
-        done = subprocess.run(
-            ["bash", "-o", "pipefail", "-c", line.replace("--minutes 8", "--epochs 1 --size 64")],
-            cwd=tmp_path,
-            env=os.environ | {"PATH": path},
-            capture_output=True,
-            text=True,
-        )
-        assert (done.returncode, bool(done.stdout)) == (" check " in line, True), line + done.stderr
-    for made in "anchors.png", "counter/history.png", "report/precision-recall.png", "cells.mp4":
-        assert (tmp_path / made).stat().st_size > 1000
+    for name in "cfg", "samples", "weights":
+        shutil.copytree(ROOT / name, tmp_path / name)
+    return tmp_path
 
 
-def run_guide(name, folder, replacements=()):
-    """Run a guide's commands as they are written, and return what they print."""
-    if not shutil.which("jq"):
-        pytest.skip("needs jq")
-    script = "\n".join(line for block in shell_blocks(ROOT / "docs" / name) for line in block)
-    for old, new in replacements:
-        script = script.replace(old, new)
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    command = ["bash", "-e", "-o", "pipefail", "-c", script]
-    done = subprocess.run(
-        command, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+def follow(name, folder, changes=(), real_data=True):
+    """Run a guide's examples in order, and return what they print."""
+    listed, everything = guides.examples(ROOT / "docs/guides" / name), ""
+    assert listed[0].output
+    for example in listed:
+        for old, new in changes:
+            example = example._replace(code=example.code.replace(old, new))
+        status, printed, errors = guides.run(example, folder)
+        assert status == bool(re.search(r"\d faults?\.\n$", printed)), example.code + errors
+        if example.output and real_data and not example.varies:
+            (words, numbers), shown = map(guides.words_and_numbers, (printed, example.output))
+            assert (words, numbers) == (shown[0], pytest.approx(shown[1], rel=0.03)), printed
+        assert printed or not example.output, example.code
+        everything += printed
+    return everything
 
 
 @pytest.mark.slow
-def test_the_guide_counts_two_cars_each_way(tmp_path, shared):
-    shutil.copy(shared / "video/car-detection.mp4", tmp_path / "road.mp4")
-    printed = run_guide("count-cars.md", tmp_path)
-    assert len(re.findall(r"road +car +down +2\nroad +car +up +2\n", printed)) == 3
-    assert len(list(tmp_path.glob("cars/car/*.jpg"))) == 4
+@pytest.mark.parametrize("name", ["run-a-model.md", "deploy.md", "move-from-darknet.md"])
+def test_a_guide_that_needs_only_a_clone(name, clone):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    assert "cat" in follow(name, clone, [("5000", port)])
 
 
 @pytest.mark.slow
-def test_the_guide_sees_somebody_at_the_door(tmp_path):
+def test_the_guide_to_counting(clone, shared):
     person = np.asarray(Image.open(ROOT / "samples/astronaut.jpg").resize((200, 200)))
 
     def pixels(index):
@@ -80,10 +71,52 @@ def test_the_guide_sees_somebody_at_the_door(tmp_path):
         picture[100:300, x : x + 200] = person
         return np.ascontiguousarray(picture[:, 200:840])
 
-    make_clip(tmp_path / "door.mp4", range(0, 130 * 40, 40), (640, 360), pixels=pixels)
-    printed = run_guide("watch-a-door.md", tmp_path, [("rtsp://camera.local/main", "door.mp4")])
+    make_clip(clone / "door.mp4", range(0, 130 * 40, 40), (640, 360), pixels=pixels)
+    shutil.copy(shared / "video/car-detection.mp4", clone / "road.mp4")
+    printed = follow("count.md", clone, [("rtsp://camera.local/main", "door.mp4")])
+    assert len(re.findall(r"road +car +down +2\nroad +car +up +2\n", printed)) == 3
+    assert len(list(clone.glob("cars/car/*.jpg"))) == 4
     assert len(re.findall(r"person 1 (came|left)", printed)) == 2
-    assert len(list(tmp_path.glob("visits/*.mp4"))) == 1
+    assert len(list(clone.glob("visits/*.mp4"))) == 1
+
+
+@pytest.mark.slow
+def test_the_guide_to_speed(clone, shared):
+    shutil.copy(shared / "video/car-detection.mp4", clone / "road.mp4")
+    printed = follow("make-it-fast.md", clone)
+    assert len(re.findall(r"road +car +down +2\nroad +car +up +2\n", printed)) == 2
+
+
+@pytest.mark.slow
+def test_the_guide_to_datasets(clone):
+    write_stand_in(clone / "BCCD_Dataset" / "BCCD")
+    assert "1 fault." in follow("prepare-a-dataset.md", clone, real_data=False)
+    assert len(list(clone.glob("cells/obj/*.txt"))) == 20
+    assert "classes=3" in (clone / "cells.cfg").read_text().replace(" ", "")
+
+
+@pytest.mark.slow
+def test_the_guide_to_training(clone):
+    pytest.importorskip("torch", reason="needs the train extra")
+    write_stand_in(clone / "BCCD_Dataset" / "BCCD")
+    shorter = ("--minutes 5", "--epochs 1 --size 64"), ("minutes=5", "epochs=1, size=64")
+    assert "on        4 images" in follow("train.md", clone, shorter, real_data=False)
+    for made in "counter/history.png", "report/precision-recall.png", "counter-2/counter-2.cfg":
+        assert (clone / made).stat().st_size > 1000
+
+
+def test_every_guide_has_a_test():
+    tests = (ROOT / "tests/test_docs.py").read_text(encoding="utf-8")
+    assert [name for name in os.listdir(ROOT / "docs/guides") if f'"{name}"' not in tests] == []
+
+
+def test_the_generated_references_are_up_to_date():
+    for path, text in write_reference.pages().items():
+        assert path.read_text(encoding="utf-8") == text, "Run `make reference`."
+
+
+def test_the_changelog_begins_with_this_version():
+    assert f"# Changelog\n\n## {__version__}\n" in (ROOT / "CHANGELOG.md").read_text("utf-8")
 
 
 def test_every_example_is_a_valid_command_line():
@@ -102,7 +135,7 @@ def test_every_example_is_a_valid_command_line():
             parse(arguments)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_links_lead_to_a_file_and_a_heading(page):
     for file, anchor in re.findall(r"]\(([^):#]*)#?([^):]*)\)", page.read_text(encoding="utf-8")):
         target = page.parent / (file or page.name)

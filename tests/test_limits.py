@@ -1,4 +1,4 @@
-"""Input beyond docs/limits.md is refused unread. The large files are sparse."""
+"""Input beyond docs/reference/limits.md is refused unread. The large files are sparse."""
 
 import os
 import sys

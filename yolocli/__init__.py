@@ -44,7 +44,7 @@ if TYPE_CHECKING:
     from yolocli.tracking.tracker import TrackedResult as TrackedResult
     from yolocli.tracking.tracker import Tracker as Tracker
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 
 # Each name loads on first use, so that a program pays only for the libraries that it needs.
 _HOMES = {

@@ -47,19 +47,6 @@ def test_shell_completion_offers_models():
     assert yolocli(env=os.environ | request).stdout.split() == ["plain,yolov7", "plain,yolov7-tiny"]
 
 
-@pytest.mark.parametrize("name", cli.commands)
-def test_every_option_is_in_the_docs(name):
-    text = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "docs").glob("*.md"))
-    options = {
-        flag
-        for option in cli.commands[name].params
-        for flag in option.opts
-        if flag.startswith("--")
-    }
-    assert f"yolocli {name}" in text
-    assert options <= set(re.findall(r"--[a-z-]+", text))
-
-
 def test_every_package_goes_into_the_wheel():
     packages = {
         ".".join(path.parent.relative_to(ROOT).parts)

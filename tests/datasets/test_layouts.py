@@ -343,7 +343,7 @@ def test_a_class_list_nearer_the_labels_is_not_overruled_by_a_yaml(tmp_path):
 def test_labels_that_were_copied_beside_their_images_count_once(entry, tmp_path):
     lists = {"obj.data": "train = train.txt\nnames = obj.names", "train.txt": "images/a.jpg"}
     files = {"images/a.jpg": IMAGE, "images/a.txt": CAT_LINE, "obj.names": "cat\ndog"} | lists
-    make(tmp_path, files | {"labels/a.txt": CAT_LINE.replace("\n", "\r\n")})
+    make(tmp_path, files | {"labels/a.txt": f"\r\n{CAT_LINE}"})
     dataset = read_dataset(tmp_path / entry)
     assert [len(image.labels) for image in dataset.splits["train"]] == [1]
     assert {str(tmp_path / "images/a.txt"), str(tmp_path / "labels/a.txt")} <= set(dataset.files)

@@ -59,7 +59,9 @@ def test_each_precision_gives_the_boxes_that_detect_gives_with_that_file(
 
 def test_the_manuals_lines_run_without_yolocli(tmp_path):
     code = re.search(
-        r"```python\n(import numpy.*?)```", (ROOT / "docs/export.md").read_text(), re.DOTALL
+        r"```python\n(import numpy.*?)```",
+        (ROOT / "docs/reference/export.md").read_text(),
+        re.DOTALL,
     )[1]
     assert len(code.strip().replace("\n\n", "\n").splitlines()) <= 6
     export(None, tmp_path / "pets.onnx", end_to_end=True)

@@ -44,7 +44,9 @@ def _shard(text: str) -> tuple[int, int]:
     options.PLAIN,
     option("--resume", "Skip the images that the output of -o already has, and add the rest."),
     option(
-        "--shard I/N", "Take only part I of N equal parts of the images, from 1/N to N/N.", _shard
+        "--shard I/N",
+        "Take only part I of N nearly equal parts of the images, from 1/N to N/N.",
+        _shard,
     ),
     *options.IN_SCRIPTS,
     FORCE,

@@ -25,7 +25,7 @@ _STOPS = [getattr(signal, name, signal.SIGTERM) for name in ("SIGTERM", "SIGINT"
     ),
     option(
         "--key",
-        "Make clients send this key. The variable is safer, as other users can see a command line.",
+        "Make clients send this key. $YOLOCLI_KEY is safer, as other users can see a command line.",
         str,
         "$YOLOCLI_KEY",
     ),

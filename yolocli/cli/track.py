@@ -14,7 +14,7 @@ from yolocli.cli.command import command, option
     option("--online", "Do not look ahead. This gives what video --track gives."),
     option(
         "--fps N",
-        "Take this many frames as one second. It replaces any times that the detections have.",
+        "Set the frame rate. Detections without times need it. It replaces any that they have.",
         float,
     ),
     option(

@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     options.FRAME_OUTPUT,
     option(
         "--track",
-        "Give each object a track_id. --line, --zone, --events, --by-class, --crops and "
-        "--clips imply this.",
+        "Give each object a track_id. --line, --zone, --events, --by-class, --crops, --clips "
+        "and --format mot imply this.",
     ),
     *options.TRACKING,
     option(

@@ -12,12 +12,16 @@ from yolocli.core.errors import YoloError, warn
 
 @dataclass
 class Progress:
-    """How far one piece of work has come."""
+    """How far one piece of work has come.
 
-    unit: str  # "image", "frame", "byte", or "run" for a training, which goes from 0 to 1.
+    `done` counts its units, and `detail` gives its state in a few words, such as the epoch and the
+    loss. The `unit` is "image", "frame" or "byte", or "run" for a training, which goes from 0 to 1.
+    """
+
+    unit: str
     count: Callable[[], float | None] = field(repr=False)
     done: float = 0
-    detail: str = ""  # The present state in a few words, such as the epoch and the loss.
+    detail: str = ""
     summary: str = ""  # What came of the work, once it is finished.
 
     @cached_property
@@ -44,10 +48,10 @@ class Observer:
         """A piece of work begins."""
 
     def advanced(self, progress: Progress) -> None:
-        """It has taken a step."""
+        """A piece of work has taken a step."""
 
     def finished(self, progress: Progress) -> None:
-        """It has ended, well or badly."""
+        """A piece of work has ended, well or badly."""
 
     def note(self, message: str) -> None:
         """Something was chosen or done that the user may like to know."""

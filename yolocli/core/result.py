@@ -11,7 +11,10 @@ from yolocli.core.errors import some
 
 
 class Detection(NamedTuple):
-    """One object that was found."""
+    """One object that was found, as the named tuple `(class_id, name, score, box)`.
+
+    The box is x1, y1, x2, y2 in pixels of the upright image.
+    """
 
     class_id: int
     name: str
@@ -20,7 +23,10 @@ class Detection(NamedTuple):
 
     @property
     def track_id(self) -> int | None:
-        """It is no field, so that a detection unpacks into four values whether tracked or not."""
+        """The number of the object's track, or None.
+
+        It is not a field, so a detection unpacks into four values whether it is tracked or not.
+        """
         return None
 
 
@@ -30,7 +36,13 @@ class _OnTrack(Detection):
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """The detections in one image, or in one frame of a video."""
+    """The detections in one image, or in one frame of a video.
+
+    `path` is the path that was given, or None. `width` and `height` are those of the upright image.
+    `boxes.xyxy`, `boxes.class_id` and `boxes.score` hold the detections as arrays, not rounded.
+    A video's frame has its number in `frame` and its seconds in `time`, and a live one has the
+    time of day in `clock`.
+    """
 
     path: str | None  # None for an image given as an array.
     width: int  # Both are 0 for saved detections that do not say.

@@ -21,7 +21,11 @@ if TYPE_CHECKING:
 
 
 class Label(NamedTuple):
-    """A box whose edges lie on a line from 0 to the image's width or height."""
+    """A box whose edges lie on a line from 0 to the image's width or height.
+
+    It is a named tuple, so `_replace` makes a changed copy. Its first fields are `class_id`, `x1`,
+    `y1`, `x2`, `y2`, `score`, `difficult` and `crowd`.
+    """
 
     class_id: int
     x1: float
@@ -47,7 +51,12 @@ label_of: Callable[[tuple[object, ...]], Label] = partial(tuple.__new__, Label)
 
 @dataclass(slots=True)
 class LabeledImage:
-    """One image of a dataset, and its labels."""
+    """One image of a dataset, and its labels.
+
+    `name` is its subfolders and stem, and `labels` is a list of `Label`. `path` is its file and
+    `size` its `(width, height)`, or None if the image was not found. Darknet labels with no image
+    stay fractions, not pixels, and `fractional` is then true.
+    """
 
     name: str = ""  # Unique in its dataset: subfolders and stem, joined by "/".
     labels: list[Label] = field(default_factory=list)
@@ -125,7 +134,11 @@ class AsRead:
 
 @dataclass(slots=True)
 class Dataset:
-    """Labelled images, and the names of their classes."""
+    """Labelled images, and the names of their classes.
+
+    `format` is the label format that was read, `names` lists the classes, and `images` has a
+    `LabeledImage` for each image.
+    """
 
     format: str
     names: list[str]

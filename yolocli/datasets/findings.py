@@ -121,7 +121,8 @@ def report(
         raise YoloError(errors[0].detail + (more if errors[1:] else ""), errors[0].place)
     if unmatched := groups.get("unmatched-class"):
         raise YoloError(
-            f"it lacks the dataset's {some([finding.detail for finding in unmatched], 5)}.\n"
+            "this class list lacks these classes of the dataset: "
+            f"{some([finding.detail for finding in unmatched], 5)}.\n"
             "Add them to it, or match them with 'yolocli convert --rename OLD=NEW'.",
             unmatched[0].file,
         )

@@ -14,7 +14,9 @@ from yolocli.core.errors import YoloError
 from yolocli.engines.names import check_device
 
 CUDA = "CUDAExecutionProvider"
-_INSTALL = "Install the cuda extra (driver 580 or later) or the cuda12 extra; see docs/gpu.md."
+_INSTALL = (
+    "Install the cuda extra (driver 580 or later) or the cuda12 extra. See docs/reference/gpu.md."
+)
 
 
 class CudaError(YoloError):
@@ -73,7 +75,7 @@ def refuse_two_cudnns() -> None:
     if all(list(metadata.distributions(name=f"nvidia-cudnn-cu{version}")) for version in (12, 13)):
         raise CudaError(
             "the cuDNNs for CUDA 12 and 13 have overwritten each other, as when the cuda12 extra "
-            "meets PyPI's PyTorch.\nMake a new environment, as docs/gpu.md shows."
+            "meets PyPI's PyTorch.\nMake a new environment, as docs/reference/gpu.md shows."
         )
 
 

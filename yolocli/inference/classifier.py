@@ -28,7 +28,11 @@ class Guess(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Classification:
-    """What a classifier makes of one image."""
+    """What a classifier makes of one image.
+
+    It has the image's `path`, the best `classes` as named tuples `(class_id, name, score)`, and an
+    array of every class's `scores`.
+    """
 
     path: str | None  # None for an image given in memory.
     classes: list[Guess]  # The best few, by falling score.

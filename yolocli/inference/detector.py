@@ -34,8 +34,10 @@ type ByClass = Mapping[str, float] | Mapping[int, float] | Iterable[tuple[str | 
 class Detector(Runner):
     """A model, ready to find objects. The arguments are `yolocli detect`'s options.
 
-    `threshold`, `class_thresholds`, `nms`, `agnostic`, `classes` and `hierarchy_threshold` can be
-    changed afterwards.
+    A size is a number or `(width, height)`, `names` can be a list, and `class_thresholds` is a dict
+    such as `{"cat": 0.6}`. You can later set `threshold`, `class_thresholds`, `nms`, `agnostic`,
+    `classes` and `hierarchy_threshold`, for the images that follow. Setting any other attribute
+    raises `AttributeError`.
     """
 
     __slots__ = ("_finder", "_selection", "_tiling")
@@ -121,7 +123,7 @@ class Detector(Runner):
 
     @property
     def hierarchy_threshold(self) -> float:
-        """For YOLO9000: lower values give more specific classes."""
+        """Lower values give more specific classes from YOLO9000."""
         return self._selection.hierarchy_threshold
 
     @hierarchy_threshold.setter

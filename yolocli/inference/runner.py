@@ -76,11 +76,16 @@ class Runner:
 
     @property
     def engine(self) -> str:
+        """What runs the model, such as `onnxruntime` or `openvino`."""
         return (self._way or self._request).engine or "auto"
 
     @property
     def precision(self) -> str:
-        """Like `engine` and `device`, this is as it was asked for until the first images decide."""
+        """The precision in use, such as `fp32` or `int8`.
+
+        If there is a choice to make, this, `engine` and `device` stay as they were asked for until
+        the first images have decided it.
+        """
         if self._way:
             return self._model.reduced(self._way.reduction).description.precision
         return self._request.precision

@@ -76,8 +76,8 @@ def align(found: Dataset, dataset: Dataset) -> tuple[list[LabeledImage | None], 
 
 def _same_units(found: LabeledImage, labelled: LabeledImage) -> None:
     if found.size and labelled.size and found.size != labelled.size:
-        sizes = "{}x{}, but the dataset's is {}x{}".format(*found.size, *labelled.size)
-        raise YoloError(f"{found.file_name} is given as {sizes}.", found.source)
+        sizes = "{}x{}, but in the dataset it is {}x{}".format(*found.size, *labelled.size)
+        raise YoloError(f"the detections say that {found.file_name} is {sizes}.", found.source)
     if size := labelled.size or found.size:
         to_pixels(found, size)
         to_pixels(labelled, size)

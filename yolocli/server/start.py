@@ -30,6 +30,8 @@ def serve(
 
     `models` is one model, a list, or a dict that names them. Each is a `Detector`, a `Classifier`,
     or a name or file that is opened with the other `options`. `key` defaults to $YOLOCLI_KEY.
+
+    The server that is returned has `url`, `stop()` and `wait()`. Leaving a `with` block stops it.
     """
     for module in "starlette", "uvicorn", "python_multipart", "prometheus_client":
         require_extra("serve", module)

@@ -22,7 +22,10 @@ class Moment(NamedTuple):
 
 
 class Event(NamedTuple):
-    """Something that a track did. Its moment is when that began, a little before it was certain."""
+    """Something that a track did, as a named tuple with the fields that `--events` writes.
+
+    Its `frame` and `time` say when that began, which is a little before it was certain.
+    """
 
     event: str  # appear, vanish, cross, enter or leave.
     region: str | None

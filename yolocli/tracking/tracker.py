@@ -21,7 +21,11 @@ type Row = tuple[int, int, float, Corners]  # A track's id, class, score and box
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class TrackedResult(Result):
-    """A frame whose detections have a `track_id`."""
+    """A `Result` for a frame whose detections have a `track_id`.
+
+    `events` lists each `Event` that has become certain in this frame. `tracks` is like `boxes`, but
+    holds the smoothed boxes of the confirmed tracks, and their `track_id`.
+    """
 
     tracks: Boxes  # Where the confirmed tracks are thought to be, even if they were just missed.
     events: list[Event]
@@ -34,7 +38,10 @@ class TrackedResult(Result):
 
 
 class Tracker:
-    """Follows the objects of one video. The arguments are `yolocli track`'s options."""
+    """Follows the objects of one video. The arguments are `yolocli track`'s options.
+
+    A region is a `Line`, a `Zone`, or the option's text. `class_thresholds` goes by class number.
+    """
 
     _time: float  # Of the latest frame.
 
@@ -56,7 +63,10 @@ class Tracker:
         self._begin()
 
     def update(self, frame: Result, time: float | None = None) -> TrackedResult:
-        """Take the next frame, also if it has no detections. `time` is for one that has none."""
+        """Take the next frame, also if it has no detections, and return a `TrackedResult`.
+
+        Give `time`, in seconds, if the frame has no time of its own.
+        """
         frame = frame if time is None else replace(frame, time=time)
         if frame.time is None or not frame.time >= self._time:
             raise YoloError(f"frames need times that do not fall, but this one has {frame.time}.")

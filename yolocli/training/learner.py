@@ -52,7 +52,7 @@ def choose_device(name: str) -> torch.device:
     if index is not None:
         raise YoloError(f"cannot use {name}: {problem}")
     if name == "auto" and devices.has_nvidia_card():
-        warn(f"training on the CPU, though there is an NVIDIA card: {problem}")
+        warn(f"training on the CPU, because the NVIDIA card cannot be used: {problem}")
     return torch.device("cpu")
 
 

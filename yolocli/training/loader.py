@@ -95,11 +95,7 @@ class Loader:
         }
 
     def _read(self, index: int) -> Pixels:
-        try:
-            pixels = read_image(str(self._images[index].path))
-        except YoloError as error:
-            way_out = "'yolocli convert --drop-unreadable' copies a dataset without such images."
-            raise YoloError(f"{error.problem}\n{way_out}", error.where) from None
+        pixels = whole_image(self._images[index])
         own = pixels.shape[1::-1]
         wanted = [
             min(side, round(_KEPT_SCALE * limit))
@@ -108,6 +104,15 @@ class Loader:
         if self._augmenter.letterbox:  # Then the proportions matter.
             wanted = [max(round(side * min(np.divide(wanted, own))), 1) for side in own]
         return np.asarray(cv2.resize(pixels, wanted), np.uint8)
+
+
+def whole_image(image: LabeledImage) -> Pixels:
+    """Decode an image that training cannot do without."""
+    try:
+        return read_image(str(image.path))
+    except YoloError as error:
+        way_out = "Remove it, or copy the dataset with convert's --drop-unreadable."
+        raise YoloError(f"{error.problem}\n{way_out}", error.where) from None
 
 
 def _rows(image: LabeledImage) -> Array:

@@ -9,12 +9,11 @@ from yolocli.core.errors import YoloError
 from yolocli.core.observer import counted_through
 from yolocli.core.parallel import ordered_map
 from yolocli.datasets.dataset import LabeledImage
-from yolocli.media.images import read_image
 from yolocli.network.graph import Network
 from yolocli.network.tensor import Floats, Stored
 from yolocli.training.augment import Augmenter
 from yolocli.training.learner import Hardware, Learner
-from yolocli.training.loader import Batch, Loader, Request
+from yolocli.training.loader import Batch, Loader, Request, whole_image
 from yolocli.training.plan import frozen_layers
 from yolocli.training.recipe import Recipe
 from yolocli.training.sizes import Sizes
@@ -53,7 +52,7 @@ class Stepper:
         learner = Learner(network, arrays, device, precision, frozen_layers(network, recipe))
         loader = Loader(list(train), Augmenter.of(network), recipe.seed, threads)
         loader.read_all()
-        shapes = ordered_map(lambda image: read_image(str(image.path)).shape, valid, threads)
+        shapes = ordered_map(lambda image: whole_image(image).shape, valid, threads)
         list(counted_through(shapes, len(valid)))
         return cls(sizes, learner, loader, recipe, str(device))
 

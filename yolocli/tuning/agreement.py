@@ -29,7 +29,7 @@ _ROUND_SECONDS, _TIMING_SECONDS = 0.05, 0.8
 
 
 class Agreement(NamedTuple):
-    """`share` is 1 for the same boxes and scores. See docs/precision.md."""
+    """`share` is 1 for the same boxes and scores. See docs/reference/precision.md."""
 
     share: float
     boxes: int  # How many confident ones it rests on.

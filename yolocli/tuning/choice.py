@@ -31,7 +31,7 @@ from yolocli.tuning.sample import Sample
 _SMALLEST_JOB = 64  # One with fewer images would be over before a calibration.
 _PROBES, _MOST_BLANKS = 12, 48
 _SLOWER_START = 0.4  # The seconds that OpenVINO takes to load, beyond ONNX Runtime's.
-_NEEDS = f"int8 needs {ENOUGH_IMAGES} or more typical images with objects in them"
+_NEEDS = f"needs {ENOUGH_IMAGES} or more typical images with objects in them"
 
 
 def choose(
@@ -73,7 +73,7 @@ def choose(
     said += "."
     is_unjudged = way.device == "cpu" and not findings.scenery and _may_use_int8(model, request)
     if is_unjudged and request.precision == "fast" and job.images >= _SMALLEST_JOB:
-        said += f" To be tried, {_NEEDS}; see --calibration."
+        said += f" int8 was not tried, because it {_NEEDS}. See --calibration."
     note(said)
     return plain() if way == home else (way, way.open(model, request.threads, request.batch))
 
@@ -121,9 +121,9 @@ def _find(
             memory.keep_fruitless(name())
         if not found and wants_int8:
             if sample.is_given:
-                warn(f"{_NEEDS}, so its accuracy here is unknown.")
+                warn(f"int8 {_NEEDS}, so its accuracy here is unknown.")
             elif sample.images > len(sample.pictures):
-                raise YoloError(f"{_NEEDS}. Give them with --calibration.")
+                raise YoloError(f"int8 {_NEEDS}. Give them with --calibration.")
             return trials.on_all(sample)
         if not found and (general := recalled(or_general=True)):
             return general

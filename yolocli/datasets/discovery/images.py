@@ -43,16 +43,25 @@ def _without_repeats(dataset: Dataset) -> list[tuple[Place, str]]:
     voc_label.py writes into labels/, and people then copy that beside the images for Darknet.
     """
     addresses = locate((str(image.source) for image in dataset.images), label=True)
-    firsts, kept = dict[tuple[Place, str], LabeledImage](), []
+    firsts, kept, repeats = dict[tuple[Place, str], LabeledImage](), [], set[str]()
     for image, address in zip(dataset.images, addresses, strict=True):
         first = firsts.setdefault(address, image)
-        is_repeat = first is not image and (first.labels, first.size) == (image.labels, image.size)
-        if is_repeat:
-            dataset.inputs.append(str(image.source))
+        if first is not image and _meaning(first) == _meaning(image):
+            repeats.add(str(image.source))
         else:
             kept.append((image, address))
+    dataset.inputs += sorted(repeats)
+    dataset.findings = [
+        finding
+        for finding in dataset.findings
+        if finding.file not in repeats or finding.severity == "error"
+    ]
     dataset.images = [image for image, _ in kept]
     return [address for _, address in kept]
+
+
+def _meaning(image: LabeledImage) -> object:
+    return image.size, Counter(label._replace(line=0) for label in image.labels)
 
 
 def find_images(dataset: Dataset, layout: Layout) -> Located:

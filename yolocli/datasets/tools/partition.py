@@ -37,7 +37,7 @@ def hold_out(
             groups.join(number, first[key])
     same = kin.groups("identical")
     if len(same.lists(members)) < 2:
-        raise YoloError("splitting needs a different image for each split, at least.")
+        raise YoloError("there are too few different images. Each split needs at least one.")
     wholes, chance = groups.lists(members), random.Random(seed)
     if together and len(wholes) < 2:
         raise YoloError("--by-folder needs a folder for each split, with no copies in common.")

@@ -77,7 +77,7 @@ def detect_files(
     """Detect in images, folders or lists of images, and write the results as `yolocli detect` does.
 
     `output` is a file, a folder for the formats with a file for each image, or a binary stream.
-    An image that fails is reported to the observer, and the others go on.
+    `shard` is `(I, N)`. An image that fails is reported to the observer, and the others go on.
     """
     listed = [sources] if isinstance(sources, str | os.PathLike) else sources
     path, stream = file_and_stream(output)

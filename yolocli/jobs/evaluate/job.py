@@ -60,8 +60,9 @@ def evaluate(
 ) -> EvalReport:
     """Score a detector, or saved `predictions` and their class `names`, as `yolocli eval` does.
 
-    The detector runs at `threshold`, or else the protocol's low one, whatever its own is. Of a
-    dataset with several splits, valid is scored, or else test.
+    The detector runs at `threshold`, or else the protocol's low one, whatever its own is. Its
+    `classes` and `class_thresholds` do not apply either. Of a dataset with several splits, valid is
+    scored, or else test.
     """
     if bool(detector) == isinstance(predictions, str | os.PathLike):
         raise UsageError("give either a detector, or the file or folder of predictions.")

@@ -3,6 +3,7 @@
 A clip that is sent in chunks ends with a last, empty one. A camera that drops sends none.
 """
 
+import math
 import os
 import threading
 import time
@@ -29,6 +30,7 @@ class Body:
         self.has_piled_up = False  # It comes faster than it is read, by the whole buffer.
         self.failure = ""
         self.arrived = time.monotonic()  # When the piece that was read last came.
+        self.began = math.inf  # When the first piece came.
         self._response = response
         self._pieces: deque[tuple[bytes, float]] = deque()
         self._size, self._over, self._changed = 0, False, threading.Condition()
@@ -71,6 +73,7 @@ class Body:
                 while not self._over and (data := raw.read1(2**16, decode_content=True)):
                     with self._changed:
                         self._pieces.append((data, time.monotonic()))
+                        self.began = min(self.began, time.monotonic())
                         self._size += len(data)
                         self.has_piled_up |= self._size > _MOST_BYTES
                         self._changed.notify_all()

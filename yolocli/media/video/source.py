@@ -100,7 +100,9 @@ def _in_real_time(clip: Clip) -> Iterator[Frame]:
             started, first = arrived, frame.time
         elapsed, played = arrived - started, float(frame.time - first)
         if body and may_be_clip:
-            is_quick = body.is_a_file() or played >= _QUICK * elapsed
+            # FFmpeg reads ahead to open a stream, so its first frames all seem to come at once.
+            is_first = arrived == started
+            is_quick = is_first or body.is_a_file() or played >= _QUICK * (arrived - body.began)
             frame.can_wait = may_be_clip = is_quick or now - arrived < _PATIENCE
         if not clip.has_clock:
             frame.time = Fraction(round(elapsed * 1000), 1000)
