@@ -125,7 +125,7 @@ def test_every_example_is_a_valid_command_line():
         line for block in [*helps, *(b for p in PAGES for b in shell_blocks(p))] for line in block
     ]
     # Lines with a [ only show a command's form.
-    found = (re.search(r"(?:^|\| )yolocli ([^|<>#[]*)($|[|<>#])", line.strip()) for line in lines)
+    found = (re.search(r"(?:^|\| )yolocli ([^|<>#&[]*)($|[|<>#&])", line.strip()) for line in lines)
     examples = [match[1].replace("$SLURM_ARRAY_TASK_ID", "1") for match in found if match]
     assert len(examples) > 50
     for example in examples:

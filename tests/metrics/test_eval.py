@@ -233,7 +233,7 @@ def test_the_valid_split_is_scored_and_a_namesake_from_train_is_not(tmp_path):
         ("p.jsonl", record("a.jpg", (0.9, "ufo", *CAT[1:])), "no class of the detections"),
         ("p.jsonl", record("b.jpg", (0.9, *CAT)), "none of its images"),
         ("p.jsonl", record("a.jpg", (0.9, *CAT)) * 2, "both for one image"),
-        ("p.jsonl", record("a.jpg").replace("200", "400"), "given as 400x100"),
+        ("p.jsonl", record("a.jpg").replace("200", "400"), "is 400x100, but"),
         ("p.jsonl", record("a.jpg") + record("b.jpg")[:30], "p.jsonl:2: not valid JSON"),
         ("p.json", '[{"image_id": "a", "category_id": 1}]', "--names"),
         ("p/a.txt", CAT_LINE, "a.txt:1: this box has no score"),

@@ -97,7 +97,7 @@ def test_black_frames_at_the_start_take_no_part(calibrations):
 
 def test_a_black_job_leaves_nothing_that_spoils_the_next(calibrations):
     precision, done = fast(folder("black", [scene(0, light=0)] * 70))
-    assert (precision, "see --calibration" in done.stderr) == ("fp32", True)
+    assert (precision, "See --calibration" in done.stderr) == ("fp32", True)
     assert (fast(scenes("a"))[0], calibrations.call_count) == ("int8", 1)
 
 
