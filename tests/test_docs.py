@@ -99,8 +99,9 @@ def test_the_guide_to_datasets(clone):
 def test_the_guide_to_training(clone):
     pytest.importorskip("torch", reason="needs the train extra")
     write_stand_in(clone / "BCCD_Dataset" / "BCCD")
-    shorter = ("--minutes 5", "--epochs 1 --size 64"), ("minutes=5", "epochs=1, size=64")
-    assert "on        4 images" in follow("train.md", clone, shorter, real_data=False)
+    changes = [("--minutes 5", "--epochs 1 --size 64"), ("minutes=5", "epochs=1, size=64")]
+    changes.append(("BloodImage_00410", "cell19"))
+    assert "on        4 images" in follow("train.md", clone, changes, real_data=False)
     for made in "counter/history.png", "report/precision-recall.png", "counter-2/counter-2.cfg":
         assert (clone / made).stat().st_size > 1000
 
