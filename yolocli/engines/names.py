@@ -6,9 +6,11 @@ from yolocli.core.errors import UsageError
 
 
 def check_device(name: str, cuda_only: bool = False) -> str:
-    known = ["auto", "cpu", "cuda", "cuda:N", *(() if cuda_only else ("mps", "intel", "intel:N"))]
-    if re.sub(r":[0-9]{1,4}\Z", ":N", str(name)) not in known or str(name).endswith(":N"):
-        raise UsageError(
-            f"the device must be {', '.join(known[:-1])} or {known[-1]}, not {name!r}."
-        )
+    if cuda_only:
+        pattern, known = r"auto|cpu|cuda(:[0-9]{1,4})?", "auto, cpu, cuda or cuda:N"
+    else:
+        pattern = r"auto|cpu|mps|(cuda|intel)(:[0-9]{1,4})?"
+        known = "auto, cpu, cuda, cuda:N, mps, intel or intel:N"
+    if not re.fullmatch(pattern, str(name)):
+        raise UsageError(f"the device must be {known}, not {name!r}.")
     return name

@@ -42,7 +42,7 @@ class Csv:
     """A row for each detection, and one with empty fields for an image that has none."""
 
     def header(self, first: Result | None) -> str:
-        fields = first.heading() if first else ("path", "width", "height")
+        fields = ("path", "width", "height") if first is None else first.heading()
         tracked = first is not None and first.boxes.track_id is not None
         return f"{','.join(fields)},class_id,name,score,x1,y1,x2,y2{',track_id' * tracked}\n"
 
